@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/millrace-db/millrace/internal/op"
+)
+
+// budgetWait is how long a request queues for memory. SDKs retry only a few times and at once,
+// so a burst is better absorbed here.
+const budgetWait = time.Second
+
+var errNoMemory = op.Errorf(op.Overloaded, "Too many large requests are in flight. Try again more slowly.")
+
+// budget is the memory that exchanges share.
+type budget struct {
+	total int64
+	free  *semaphore.Weighted
+}
+
+func newBudget(total int64) *budget { return &budget{total, semaphore.NewWeighted(total)} }
+
+func (b *budget) release(bytes int64) {
+	if bytes > 0 {
+		b.free.Release(bytes)
+	}
+}
+
+// shortfall returns how much more the exchange must draw to hold so many bytes. One that needs
+// more than the whole budget runs alone.
+func (x *exchange) shortfall(bytes int64) int64 {
+	return min(bytes-lightBytes, x.server.budget.total) - x.held
+}
+
+// reserve makes room for a body of the given size, its decoded copy and the reply.
+func (x *exchange) reserve(body int) error {
+	more, free := x.shortfall(2*int64(body)+x.expected), x.server.budget.free
+	if more <= 0 {
+		return nil
+	}
+	if !free.TryAcquire(more) {
+		// Waiting with memory in hand could leave everyone waiting for each other.
+		x.server.budget.release(x.held)
+		more, x.held = more+x.held, 0
+		ctx, cancel := context.WithTimeout(x.server.ctx, budgetWait)
+		defer cancel()
+		if free.Acquire(ctx, more) != nil {
+			return errNoMemory
+		}
+	}
+	x.held += more
+	return nil
+}
+
+// accountForReply corrects the reservation to the finished reply, which a slow client can pin for
+// a while, and reports whether there is room for it. Up to twice the reservation always passes,
+// so that work done under load is not thrown away for being a little above average.
+func (x *exchange) accountForReply() bool {
+	more := x.shortfall(int64(len(x.Body) + len(x.Reply.Buf)))
+	switch {
+	case more <= 0:
+		x.server.budget.release(min(-more, x.held))
+		x.held = max(x.held+more, 0)
+	case x.server.budget.free.TryAcquire(more):
+		x.held += more
+	default:
+		return more <= x.held+lightBytes
+	}
+	return true
+}
