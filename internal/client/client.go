@@ -1,0 +1,76 @@
+// Package client reaches a Millrace server, or any other DynamoDB endpoint, for operator commands.
+//
+// Invariants:
+//  1. Every request goes to the endpoint that was named, whatever the AWS configuration says.
+//  2. No instance or container metadata service is ever asked for anything.
+//  3. An error that has passed through Explain says what to do about it.
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams"
+)
+
+// idleConnections is above any command's parallelism, so that connections are reused.
+const idleConnections = 1024
+
+// Client is an endpoint with the credentials and trusted certificates to reach it.
+type Client struct {
+	URL      *url.URL
+	DynamoDB *dynamodb.Client
+	Streams  *dynamodbstreams.Client
+	config   aws.Config
+}
+
+// New prepares a client and sends nothing. Credentials, region and AWS_CA_BUNDLE come from the
+// usual AWS variables and profile; without any, requests are signed with a placeholder key.
+func New(ctx context.Context, endpoint string, options ...func(*config.LoadOptions) error) (*Client, error) {
+	address, err := url.Parse(strings.TrimRight(endpoint, "/"))
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+		return nil, fmt.Errorf("the endpoint %q is not a URL such as http://127.0.0.1:8000", endpoint)
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, append([]func(*config.LoadOptions) error{
+		config.WithDefaultRegion("us-east-1"),
+		config.WithEC2IMDSClientEnableState(imds.ClientDisabled),
+		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" asks the metadata service
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
+		})),
+	}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("read the AWS configuration: %w", err)
+	}
+	// The SDK's search for credentials ends at a metadata service when it finds no others.
+	if aws.IsCredentialsProvider(cfg.Credentials, (*ec2rolecreds.Provider)(nil)) ||
+		aws.IsCredentialsProvider(cfg.Credentials, (*endpointcreds.Provider)(nil)) {
+		cfg.Credentials = credentials.NewStaticCredentialsProvider("millrace", "millrace", "")
+	}
+	base := aws.String(address.String())
+	return &Client{
+		URL:      address,
+		DynamoDB: dynamodb.NewFromConfig(cfg, func(o *dynamodb.Options) { o.BaseEndpoint = base }),
+		Streams:  dynamodbstreams.NewFromConfig(cfg, func(o *dynamodbstreams.Options) { o.BaseEndpoint = base }),
+		config:   cfg,
+	}, nil
+}
+
+// TLSConfig returns the settings for a connection that the caller dials itself.
+func (c *Client) TLSConfig() *tls.Config {
+	settings := c.config.HTTPClient.(*awshttp.BuildableClient).GetTransport().TLSClientConfig
+	settings.ServerName, settings.NextProtos = c.URL.Hostname(), nil
+	return settings
+}
