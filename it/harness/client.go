@@ -54,6 +54,9 @@ func WithHeader(name, value string) ClientOption {
 	return func(c *aws.Config) { c.APIOptions = append(c.APIOptions, smithyhttp.SetHeaderValue(name, value)) }
 }
 
+// WithIndexReads asks for "strong" or "eventual" reads of global indexes, whatever the server's default.
+func WithIndexReads(mode string) ClientOption { return WithHeader("X-Millrace-Index-Read", mode) }
+
 // Connect returns a client of the server at the URL endpoint.
 func Connect(t testing.TB, endpoint string, options ...ClientOption) *Client {
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
