@@ -1,0 +1,156 @@
+package tables
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"github.com/millrace-db/millrace/internal/op"
+	"github.com/millrace-db/millrace/internal/schema"
+)
+
+// Status is the state of a table or an index. Changes take effect before their replies, so but
+// for an index being backfilled, only the reply to a change shows anything other than Active.
+type Status string
+
+// The statuses.
+const (
+	Creating Status = "CREATING"
+	Updating Status = "UPDATING"
+	Deleting Status = "DELETING"
+	Active   Status = "ACTIVE"
+)
+
+// Timestamp is a time on the wire: seconds since 1970, to the millisecond.
+type Timestamp = json.Number
+
+// At returns t's wire form, which is empty for the zero time.
+func At(t time.Time) Timestamp {
+	if t.IsZero() {
+		return ""
+	}
+	return Timestamp(strconv.FormatFloat(float64(t.UnixMilli())/1000, 'f', 3, 64))
+}
+
+// Description is DynamoDB's TableDescription.
+type Description struct {
+	TableName                 string
+	TableArn                  string
+	TableID                   string `json:"TableId"`
+	TableStatus               Status
+	CreationDateTime          Timestamp
+	AttributeDefinitions      Attributes
+	KeySchema                 KeySchema
+	ItemCount, TableSizeBytes int64
+	DeletionProtectionEnabled bool
+	CapacityDescription
+
+	LocalSecondaryIndexes  []IndexDescription       `json:",omitempty"`
+	GlobalSecondaryIndexes []GlobalIndexDescription `json:",omitempty"`
+
+	StreamSpecification                *StreamSpecification `json:",omitempty"`
+	LatestStreamArn, LatestStreamLabel string               `json:",omitempty"`
+
+	BillingModeSummary struct {
+		BillingMode                       string
+		LastUpdateToPayPerRequestDateTime Timestamp
+	} `json:",omitzero"`
+	TableClassSummary struct{ TableClass string }                       `json:",omitzero"`
+	SSEDescription    struct{ Status, SSEType, KMSMasterKeyArn string } `json:",omitzero"`
+}
+
+// IndexDescription describes a local index, and the like part of a global one.
+type IndexDescription struct {
+	Index
+	IndexArn                  string
+	ItemCount, IndexSizeBytes int64
+}
+
+// GlobalIndexDescription describes a global index.
+type GlobalIndexDescription struct {
+	IndexDescription
+	IndexStatus Status
+	Backfilling bool `json:",omitempty"`
+	CapacityDescription
+}
+
+// Describe returns the table's description, with counts of zero.
+func Describe(region string, table *schema.Table, status Status) *Description {
+	settings := table.Settings
+	d := &Description{
+		TableName:                 table.Name,
+		TableArn:                  ARN(region, table.Name),
+		TableID:                   settings.UUID,
+		TableStatus:               status,
+		CreationDateTime:          At(table.Created),
+		AttributeDefinitions:      attributesOf(table),
+		KeySchema:                 DescribeKey(table.Key),
+		DeletionProtectionEnabled: settings.Protected,
+		CapacityDescription:       describeCapacity(settings.Capacity, settings.OnDemand),
+	}
+	for i := range table.Indexes {
+		d.addIndex(region, table, &table.Indexes[i], status)
+	}
+	if stream := table.Stream; stream != nil {
+		d.LatestStreamArn, d.LatestStreamLabel = StreamARN(region, table.Name, stream.Label), stream.Label
+		if stream.Enabled {
+			d.StreamSpecification = &StreamSpecification{new(true), new(string(stream.View))}
+		}
+	}
+	if !settings.OnDemandSince.IsZero() {
+		d.BillingModeSummary.BillingMode = billingMode(table)
+		d.BillingModeSummary.LastUpdateToPayPerRequestDateTime = At(settings.OnDemandSince)
+	}
+	d.TableClassSummary.TableClass = settings.Class
+	if settings.ManagedKey {
+		sse := &d.SSEDescription
+		sse.Status, sse.SSEType, sse.KMSMasterKeyArn = "ENABLED", "KMS", arn("kms", region, "key/"+settings.UUID)
+	}
+	return d
+}
+
+func (d *Description) addIndex(region string, table *schema.Table, x *schema.Index, status Status) {
+	common := IndexDescription{Index: indexOf(x), IndexArn: IndexARN(region, table.Name, x.Name)}
+	if x.Kind == schema.Local {
+		d.LocalSecondaryIndexes = append(d.LocalSecondaryIndexes, common)
+		return
+	}
+	if x.Backfilling && status != Deleting {
+		status = Creating
+	} else if status == Updating {
+		status = Active
+	}
+	d.GlobalSecondaryIndexes = append(d.GlobalSecondaryIndexes, GlobalIndexDescription{
+		IndexDescription:    common,
+		IndexStatus:         status,
+		Backfilling:         x.Backfilling,
+		CapacityDescription: describeCapacity(x.Settings.Capacity, table.Settings.OnDemand),
+	})
+}
+
+// Count fills in the numbers of items and bytes.
+func (d *Description) Count(ctx context.Context, db op.Tables, table *schema.Table) error {
+	stats, err := db.Stats(ctx, table, nil)
+	if err != nil {
+		return err
+	}
+	d.ItemCount, d.TableSizeBytes = stats.Items, stats.Bytes
+	var indexes []*IndexDescription
+	for i := range d.LocalSecondaryIndexes {
+		indexes = append(indexes, &d.LocalSecondaryIndexes[i])
+	}
+	for i := range d.GlobalSecondaryIndexes {
+		if x := &d.GlobalSecondaryIndexes[i]; x.IndexStatus == Active {
+			indexes = append(indexes, &x.IndexDescription)
+		}
+	}
+	for _, x := range indexes {
+		stats, err := db.Stats(ctx, table, table.Index(*x.IndexName))
+		if err != nil && !op.Is(err, op.NotFound) { // the index has just been dropped
+			return err
+		}
+		x.ItemCount, x.IndexSizeBytes = stats.Items, stats.Bytes
+	}
+	return nil
+}
