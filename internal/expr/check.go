@@ -93,7 +93,7 @@ func (n *Node) checkTypeName() error {
 	case name.knownType() != item.String:
 		return n.wrongType(name.knownType().String())
 	case item.ParseType(string(name.Value.Bytes())) == item.Absent:
-		return item.Invalidf("Invalid attribute type name found; type: %s, valid types: {B,NULL,SS,BOOL,L,BS,N,NS,S,M}", describe(name.Value))
+		return item.Invalidf("Invalid attribute type name found; type: %s, valid types: {B,NULL,SS,BOOL,L,BS,N,NS,S,M}", Spell(name.Value))
 	default:
 		return nil
 	}
@@ -112,11 +112,11 @@ func checkBounds(low, high item.Value) error {
 		return nil
 	}
 	return item.Invalidf("The BETWEEN operator requires %s; lower bound operand: AttributeValue: {%v:%s}, upper bound operand: AttributeValue: {%v:%s}",
-		requirement, low.Type(), describe(low), high.Type(), describe(high))
+		requirement, low.Type(), Spell(low), high.Type(), Spell(high))
 }
 
-// describe spells a scalar for a message.
-func describe(v item.Value) []byte {
+// Spell returns a scalar as a message quotes it.
+func Spell(v item.Value) []byte {
 	switch v.Type() {
 	case item.Number:
 		return v.AppendDecimal(nil)

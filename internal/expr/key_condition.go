@@ -17,32 +17,70 @@ type Term struct {
 // KeyCondition parses a KeyConditionExpression into terms on distinct attributes.
 func (b *Bindings) KeyCondition(text string) ([]Term, error) {
 	p := b.parser(text)
+	p.keyed = true
 	root := p.disjunction()
 	if err := p.finish("KeyConditionExpression"); err != nil {
 		return nil, err
 	}
-	return appendTerms(make([]Term, 0, 2), &root)
-}
-
-func appendTerms(terms []Term, n *Node) (_ []Term, err error) {
-	if n.Op == And {
-		for i := 0; i < len(n.Args) && err == nil; i++ {
-			terms, err = appendTerms(terms, &n.Args[i])
+	terms := make([]Term, 0, 2)
+	for _, n := range appendConjuncts(make([]*Node, 0, 4), &root) {
+		term, err := n.Term()
+		if err != nil {
+			return nil, err
 		}
-		return terms, err
+		if slices.ContainsFunc(terms, func(t Term) bool { return t.Attribute == term.Attribute }) {
+			return nil, item.Invalid("Invalid KeyConditionExpression: KeyConditionExpressions must only contain one condition per key")
+		}
+		terms = append(terms, term)
 	}
-	term, err := n.Term()
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(terms, func(t Term) bool { return t.Attribute == term.Attribute }) {
-		return nil, item.Invalid("Invalid KeyConditionExpression: KeyConditionExpressions must only contain one condition per key")
-	}
-	return append(terms, term), nil
+	return terms, nil
 }
 
 func (op Op) boundsKey() bool {
 	return op.IsComparator() && op != NotEqual || op == Between || op == BeginsWith
+}
+
+// boundsListKey reports whether the node bounds an attribute by lists. Lists have an order only as
+// sort keys, which Millrace adds to DynamoDB, so it takes the key schema to judge such a term.
+func (n *Node) boundsListKey() bool {
+	if !slices.ContainsFunc(n.Args, func(arg Node) bool { return arg.Value.Type() == item.List }) {
+		return false
+	}
+	term, err := n.Term()
+	return err == nil && term.boundsListKey()
+}
+
+func (t Term) boundsListKey() bool {
+	return t.Op.boundsKey() && takesValues(t.Op, len(t.Values)) &&
+		!slices.ContainsFunc(t.Values, func(v item.Value) bool { return v.Type() != item.List })
+}
+
+// Conjuncts returns the predicates that are joined by AND at the top of the condition.
+func (c *Condition) Conjuncts() []*Node {
+	if c == nil {
+		return nil
+	}
+	return appendConjuncts(make([]*Node, 0, 4), &c.Root)
+}
+
+func appendConjuncts(conjuncts []*Node, n *Node) []*Node {
+	if n.Op != And {
+		return append(conjuncts, n)
+	}
+	for i := range n.Args {
+		conjuncts = appendConjuncts(conjuncts, &n.Args[i])
+	}
+	return conjuncts
+}
+
+// Terms returns those of the conjuncts that are terms. Every item that meets the condition meets them.
+func (c *Condition) Terms() (terms []Term) {
+	for _, n := range c.Conjuncts() {
+		if term, err := n.Term(); err == nil {
+			terms = append(terms, term)
+		}
+	}
+	return terms
 }
 
 // Term returns a predicate as a term, or the reason that it cannot be part of a key condition.

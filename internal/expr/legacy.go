@@ -105,11 +105,10 @@ func LegacyFilter(comparisons []Comparison, conditionalOperator string) (*Condit
 func KeyConditions(comparisons []Comparison) ([]Term, error) {
 	terms := make([]Term, len(comparisons))
 	for i, c := range comparisons {
-		op, err := c.check()
-		if err != nil {
+		terms[i] = Term{c.Attribute, legacyOps[c.Operator], c.Values}
+		if _, err := c.check(); err != nil && !terms[i].boundsListKey() {
 			return nil, err
 		}
-		terms[i] = Term{c.Attribute, op, c.Values}
 	}
 	if slices.ContainsFunc(terms, func(t Term) bool { return !t.Op.boundsKey() }) {
 		return nil, item.Invalid("Attempted conditional constraint is not an indexable operation")

@@ -34,6 +34,7 @@ type parser struct {
 	bindings *Bindings
 	text     string
 	updating bool
+	keyed    bool // in a key condition
 
 	previous, token token
 	lastGroup       struct{ start, end int } // the parentheses that closed last
@@ -167,7 +168,7 @@ func (p *parser) apply(op Op, args ...Node) Node {
 	if p.updating {
 		operandRank = badUpdateOperand
 	}
-	if operandRank > p.rank {
+	if operandRank > p.rank && (!p.keyed || !n.boundsListKey()) {
 		p.fail(operandRank, n.Check())
 	}
 	return n
