@@ -2,20 +2,26 @@ package item
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 )
 
-const invalidParameter = "One or more parameter values were invalid: "
+const (
+	invalidParameter = "One or more parameter values were invalid: "
+	maxNameSize      = 1<<16 - 1
+)
 
 // ErrTooDeep reports a value of more than MaxDepth levels.
 const ErrTooDeep = Invalid("Nesting Levels have exceeded supported limits: Attributes in the item have nested levels beyond supported limit")
+
+// ErrTooLarge reports an item of more than MaxSize bytes.
+const ErrTooLarge = Invalid("Item size has exceeded the maximum allowed size")
 
 var errNotUTF8 = errors.New("text is not valid UTF-8")
 
@@ -89,6 +95,8 @@ func (d *decoder) attributes(depth int) error {
 		}
 		if len(name) == 0 {
 			d.complain(Invalid(invalidParameter + "Empty attribute name"))
+		} else if len(name) > maxNameSize {
+			d.complain(Invalid(invalidParameter + "Attribute name is too large, must be less than 65536 bytes"))
 		}
 		d.out = appendField(d.out, name)
 		if err := d.element(depth + 1); err != nil {
@@ -112,7 +120,7 @@ func (d *decoder) sortEntries(entries []entry) {
 		nameB, _ := cutField(d.out[b.start:])
 		return bytes.Compare(nameA, nameB)
 	}
-	slices.SortStableFunc(entries, byName)
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(byName(a, b), a.start-b.start) })
 	d.scratch = d.scratch[:0]
 	for i, e := range entries {
 		if i+1 == len(entries) || byName(e, entries[i+1]) != 0 {
@@ -223,7 +231,7 @@ func (d *decoder) set(t Type) error {
 	err := d.json.Arr(func(*jx.Decoder) error {
 		err := d.content(t.Member(), 0)
 		if len(members) > MaxSize {
-			d.complain(Invalid("Item size has exceeded the maximum allowed size"))
+			d.complain(ErrTooLarge)
 		} else {
 			members = append(members, bytes.Clone(d.out[start:]))
 		}
@@ -243,18 +251,29 @@ func (d *decoder) set(t Type) error {
 	return nil
 }
 
+// duplicatesIn lists members as DynamoDB does: in order up to the first repeat, and from there as sent.
 func duplicatesIn(t Type, members []Value) error {
 	if t == NumberSet {
-		return Invalid("Input collection contains duplicates")
+		return Invalid(invalidParameter + "Input collection contains duplicates.")
 	}
-	texts := make([]string, len(members))
-	for i, member := range members {
-		var w jx.Writer
-		member.writeContent(&w)
-		texts[i] = string(w.Buf[1 : len(w.Buf)-1])
+	seen := make(map[string]bool)
+	for _, member := range members {
+		if seen[string(member)] {
+			break
+		}
+		seen[string(member)] = true
 	}
+	slices.SortFunc(members[:len(seen)], Compare)
+	separator, ending := ", ", " contains duplicates."
 	if t == BinarySet {
-		return Invalidf(invalidParameter+"Input collection [%s]of type BS contains duplicates.", strings.Join(texts, ", "))
+		separator, ending = ",", "of type BS contains duplicates."
 	}
-	return Invalidf(invalidParameter+"Input collection [%s] contains duplicates.", strings.Join(texts, ", "))
+	var list jx.Writer
+	for i, member := range members {
+		if i > 0 {
+			list.RawStr(separator)
+		}
+		member.writeContent(&list)
+	}
+	return Invalidf(invalidParameter+"Input collection [%s]%s", list.Buf, ending)
 }

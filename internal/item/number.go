@@ -3,6 +3,7 @@ package item
 import (
 	"bytes"
 	"strconv"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 )
@@ -20,8 +21,9 @@ const (
 
 	exponentBias = 128
 	maxDigits    = 38
-	maxMagnitude = 126  // a number is below 10^126
-	minMagnitude = -129 // and at least 10^-130
+	maxMagnitude = 126     // a number is below 10^126
+	minMagnitude = -129    // and at least 10^-130
+	hugeExponent = 1 << 30 // no request has digits enough to bring this back in range
 )
 
 // ParseNumber returns the N value that decimal text spells.
@@ -40,6 +42,7 @@ type decimal struct {
 	digits    [maxDigits + 2]byte
 	count     int // may exceed len(digits), in a number that is too precise
 	magnitude int
+	exponent  int // as written
 }
 
 func (d *decimal) parse(text []byte) bool {
@@ -53,8 +56,9 @@ func (d *decimal) parse(text []byte) bool {
 		case c == '.' && !sawPoint:
 			sawPoint = true
 		case c == 'e' || c == 'E':
-			exponent, err := strconv.ParseInt(string(text[i+1:]), 10, 32)
-			d.magnitude += int(exponent)
+			exponent, err := strconv.ParseInt(string(text[i+1:]), 10, 64)
+			d.exponent = int(min(max(exponent, -hugeExponent), hugeExponent))
+			d.magnitude += d.exponent
 			return sawDigit && err == nil
 		case c < '0' || c > '9':
 			return false
@@ -81,17 +85,21 @@ func (d *decimal) parse(text []byte) bool {
 
 func appendNumber(dst, text []byte) (Value, error) {
 	var d decimal
+	if !d.parse(text) {
+		return dst, Invalid("The parameter cannot be converted to a numeric value: " + strings.ToValidUTF8(string(text[:min(len(text), 256)]), ""))
+	}
+	if d.count == 0 {
+		d.magnitude = d.exponent + 1 // DynamoDB holds even a zero's exponent to the range
+	}
 	switch {
-	case !d.parse(text):
-		return dst, Invalid("The parameter cannot be converted to a numeric value: " + string(text[:min(len(text), 256)]))
-	case d.count == 0:
-		return append(dst, byte(Number), zero), nil
 	case d.magnitude > maxMagnitude:
 		return dst, Invalid("Number overflow. Attempting to store a number with magnitude larger than supported range")
 	case d.magnitude < minMagnitude:
 		return dst, Invalid("Number underflow. Attempting to store a number with magnitude smaller than supported range")
 	case d.count > maxDigits:
 		return dst, Invalid("Attempting to store more than 38 significant digits in a Number")
+	case d.count == 0:
+		return append(dst, byte(Number), zero), nil
 	}
 	sign, invert := positive, byte(0)
 	if d.negative {

@@ -68,9 +68,12 @@ type step struct {
 	position int
 }
 
+// Request returns the request itself, for checks that also serve a structure within one.
+func (r *Report) Request() Field { return Field{report: r} }
+
 // At returns a member of the request itself. DynamoDB capitalizes the names in some messages, and
 // then leaves the value out: so does a Field whose name is capitalized.
-func (r *Report) At(name string) Field { return Field{report: r}.At(name) }
+func (r *Report) At(name string) Field { return r.Request().At(name) }
 
 // At returns a member of a structure.
 func (f Field) At(name string) Field { return f.then(step{name: name}) }
