@@ -195,6 +195,9 @@ func (d *decoder) content(t Type, depth int) error {
 		}
 		return err
 	case Binary:
+		if d.json.Next() == jx.Null { // in a set, where jx would read it as no bytes
+			return errors.New("a binary value is null")
+		}
 		raw, err := d.json.Base64Append(d.scratch[:0])
 		d.out, d.scratch = append(append(d.out, byte(t)), raw...), raw
 		return err
