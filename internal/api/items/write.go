@@ -124,9 +124,9 @@ func returned(form string, update *expr.Update, outcome op.Outcome) item.Item {
 	case form == allNew:
 		return outcome.New
 	case form == updatedOld && update != nil:
-		return update.UpdatedOld(outcome.Old)
+		return update.Touched(outcome.Old)
 	case form == updatedNew && update != nil:
-		return update.UpdatedNew(outcome.Old, outcome.New)
+		return update.Touched(outcome.New)
 	default:
 		return nil
 	}
