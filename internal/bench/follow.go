@@ -55,7 +55,7 @@ func lag(t *table, workers []*worker, peak string, await func(*worker, row) erro
 		for start := time.Now(); time.Since(start) < t.config.Duration; time.Sleep(probePause) {
 			if latency, err := probe(); err == nil {
 				probes.record(latency)
-			} else if !turnedAway(err) {
+			} else if !client.TurnedAway(err) {
 				return err
 			}
 		}
@@ -75,8 +75,8 @@ func indexLag(t *table, workers []*worker) (*tally, error) {
 
 // subscriberLag listens with an ordinary JetStream consumer.
 func subscriberLag(t *table, workers []*worker) (*tally, error) {
-	if t.config.NATS == "" {
-		return nil, lacking("needs --nats")
+	if t.config.NATS == "" || t.config.Subject == "" {
+		return nil, lacking("needs --nats and --subject")
 	}
 	ctx := workers[0].ctx
 	connection, err := nats.Connect(t.config.NATS)

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -40,20 +39,6 @@ func each(workers []*worker, do func(int, *worker) error) error {
 	return group.Wait()
 }
 
-// turnedAway reports whether an error is a healthy server's way to say "try again".
-func turnedAway(err error) bool {
-	if err == nil {
-		return false
-	}
-	switch client.Code(err) {
-	case "ThrottlingException", "ProvisionedThroughputExceededException", "RequestLimitExceeded", "TransactionConflictException":
-		return true
-	case "TransactionCanceledException":
-		return strings.Contains(err.Error(), "TransactionConflict")
-	}
-	return false
-}
-
 // drive has each worker repeat an operation for d: flat out, or once an interval if that is set.
 func drive(workers []*worker, do operation, d, interval time.Duration) (*tally, error) {
 	tallies := make([]*tally, len(workers))
@@ -73,7 +58,7 @@ func drive(workers []*worker, do operation, d, interval time.Duration) (*tally, 
 			switch {
 			case err == nil:
 				tallies[i].record(ended - began)
-			case turnedAway(err):
+			case client.TurnedAway(err):
 				tallies[i].turnedAway++
 			default:
 				return err

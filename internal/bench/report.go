@@ -37,18 +37,21 @@ type Result struct {
 // WriteTable writes the report for a person to read.
 func (r *Report) WriteTable(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s items of %d bytes, %s keys, %s interface, %g s a workload\n\n",
+	_, _ = fmt.Fprintf(table, "%s items of %d bytes, %s keys, %s interface, %g s a workload\n\n",
 		humanize.Comma(int64(r.Items)), r.ItemSize, r.Keys, r.Interface, r.Seconds)
 	const line = "%s\t%7v\t%s\t%10s\t%8s\t%8s\t%s\n"
-	fmt.Fprintf(table, line, "WORKLOAD", "CLIENTS", "ENDPOINT", "PER SECOND", "P50 MS", "P99 MS", "RATIO")
+	_, _ = fmt.Fprintf(table, line, "WORKLOAD", "CLIENTS", "ENDPOINT", "PER SECOND", "P50 MS", "P99 MS", "RATIO")
 	for _, result := range r.Results {
 		rate := "-"
 		if result.Rate > 0 {
 			rate = humanize.Comma(int64(math.Round(result.Rate)))
 		}
-		fmt.Fprintf(table, line, result.Workload, result.Clients, result.Endpoint, rate, latency(result.P50), latency(result.P99), result.remark())
+		if result.Rate > 0 && result.Rate < 10 {
+			rate = fmt.Sprintf("%.2f", result.Rate)
+		}
+		_, _ = fmt.Fprintf(table, line, result.Workload, result.Clients, result.Endpoint, rate, latency(result.P50), latency(result.P99), result.remark())
 	}
-	return table.Flush()
+	return table.Flush() // which does all the writing
 }
 
 func latency(milliseconds float64) string {

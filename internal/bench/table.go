@@ -128,7 +128,7 @@ func (t *table) load(ctx context.Context) error {
 				return w.awaitIndexes()
 			}
 			err := poll(ctx, "the server to accept writes", func() (bool, error) {
-				if err := w.putAll(ids); !turnedAway(err) {
+				if err := w.putAll(ids); !client.TurnedAway(err) {
 					return true, err
 				}
 				return false, nil

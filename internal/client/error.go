@@ -52,6 +52,20 @@ func Code(err error) string {
 	return ""
 }
 
+// TurnedAway reports whether an error is a healthy server's way to say "try again".
+func TurnedAway(err error) bool {
+	if err == nil {
+		return false
+	}
+	switch Code(err) {
+	case "ThrottlingException", "ProvisionedThroughputExceededException", "RequestLimitExceeded", "TransactionConflictException":
+		return true
+	case "TransactionCanceledException":
+		return strings.Contains(err.Error(), "TransactionConflict")
+	}
+	return false
+}
+
 // Explain rewords an error of Call or of the SDK for a person. Nil stays nil.
 func (c *Client) Explain(err error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

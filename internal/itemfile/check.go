@@ -1,0 +1,50 @@
+package itemfile
+
+import (
+	"fmt"
+
+	"github.com/millrace-db/millrace/internal/item"
+	"github.com/millrace-db/millrace/internal/schema"
+)
+
+// Check says why a table would refuse an item, in words for whoever has to mend the file.
+func Check(table *schema.Table, it item.Item) error {
+	if err := checkKey(table.Key, it, true); err != nil {
+		return err
+	}
+	for i := range table.Indexes {
+		if err := checkKey(table.Indexes[i].Key, it, false); err != nil {
+			return fmt.Errorf("for the index %s, %w", table.Indexes[i].Name, err)
+		}
+	}
+	if size := it.Size(); size > item.MaxSize {
+		return fmt.Errorf("the item has %d bytes, and the limit is %d", size, item.MaxSize)
+	}
+	return nil
+}
+
+func checkKey(key schema.KeySchema, it item.Item, required bool) error {
+	if err := checkKeyPart(key.Hash, schema.MaxHashKeySize, it, required); err != nil {
+		return err
+	}
+	return checkKeyPart(key.Range, schema.MaxRangeKeySize, it, required)
+}
+
+func checkKeyPart(attributes []schema.KeyAttribute, maxSize int, it item.Item, required bool) error {
+	for _, a := range attributes {
+		switch v := it.Get(a.Name); a.Fault(v, maxSize) {
+		case schema.NoFault:
+		case schema.Missing:
+			if required {
+				return fmt.Errorf("the key %q is missing", a.Name)
+			}
+		case schema.WrongType:
+			return fmt.Errorf("the key %q must have type %s, not %s", a.Name, a.Type, v.Type())
+		case schema.EmptyValue:
+			return fmt.Errorf("the key %q is empty", a.Name)
+		case schema.TooLarge:
+			return fmt.Errorf("the key %q has %d bytes, and the limit is %d", a.Name, v.Size(), maxSize)
+		}
+	}
+	return nil
+}
