@@ -14,11 +14,14 @@ import (
 // operations that are off the hot path.
 func JSON[Request, Response any](serve func(context.Context, *Call, *Request) (Response, error)) func(context.Context, *Call) error {
 	return func(ctx context.Context, call *Call) error {
-		var request Request
+		var request *Request
 		if err := decode(call.Body, &request); err != nil {
 			return err
 		}
-		response, err := serve(ctx, call, &request)
+		if request == nil {
+			return &Exception{"SerializationException", "The request is not a JSON object"}
+		}
+		response, err := serve(ctx, call, request)
 		if err != nil {
 			return err
 		}

@@ -57,43 +57,64 @@ func (p *ProvisionedThroughput) units() schema.Units {
 	return schema.Units{Read: *p.ReadCapacityUnits, Write: *p.WriteCapacityUnits}
 }
 
-// apply makes the declared changes to c. The caller has checked ProvisionedThroughput against
-// the billing mode, in words that depend on the operation.
-func (t Throughput) apply(c *schema.Capacity, onDemand bool) (err error) {
+// apply makes the declared changes to c, the capacity of subject: the table or one of its indexes.
+// The caller has checked ProvisionedThroughput against the billing mode.
+func (t Throughput) apply(table *schema.Table, c *schema.Capacity, subject string) error {
+	limit, warm, current := valueOf(t.OnDemandThroughput), valueOf(t.WarmThroughput), warmth(*c, table.Settings.OnDemand)
 	if t.ProvisionedThroughput != nil {
 		provision(c, t.ProvisionedThroughput.units(), time.Now())
 	}
-	if limit := t.OnDemandThroughput; limit != nil {
-		if !onDemand {
-			return invalidParameter("MaxReadRequestUnits and MaxWriteRequestUnits for OnDemandThroughput cannot be specified when table BillingMode is PROVISIONED")
-		}
-		if c.Maximum, err = merge("OnDemandThroughput", c.Maximum, limit.MaxReadRequestUnits, limit.MaxWriteRequestUnits, noLimit); err != nil {
-			return err
-		}
+	if isNew(table) {
+		current = warmth(*c, table.Settings.OnDemand)
 	}
-	if warm := t.WarmThroughput; warm != nil {
-		before := c.Warm
-		if c.Warm, err = merge("WarmThroughput", before, warm.ReadUnitsPerSecond, warm.WriteUnitsPerSecond, 1); err != nil {
-			return err
-		}
-		if c.Warm.Read < before.Read || c.Warm.Write < before.Write {
-			return invalidParameter("Requested WarmThroughput is lower than current WarmThroughput, decreasing WarmThroughput is not supported")
-		}
+	return cmp.Or(
+		setMaximum(table, subject, "Read", &c.Maximum.Read, limit.MaxReadRequestUnits),
+		setMaximum(table, subject, "Write", &c.Maximum.Write, limit.MaxWriteRequestUnits),
+		setWarmth(table, subject, "Read", &c.Warm.Read, warm.ReadUnitsPerSecond, current.Read),
+		setWarmth(table, subject, "Write", &c.Warm.Write, warm.WriteUnitsPerSecond, current.Write),
+	)
+}
+
+func setMaximum(table *schema.Table, subject, kind string, units, wanted *int64) error {
+	switch {
+	case wanted == nil:
+		return nil
+	case !table.Settings.OnDemand && isNew(table):
+		return invalidParameter("Max%sRequestUnits for OnDemandThroughput cannot be specified when table BillingMode is PROVISIONED.", kind)
+	case !table.Settings.OnDemand:
+		return invalidParameter("Max%sRequestUnits for OnDemandThroughput cannot be specified when the table BillingMode is PROVISIONED", kind)
+	case *wanted < 1 && (*wanted != noLimit || isNew(table)):
+		return invalidParameter("Requested Max%sRequestUnits for OnDemandThroughput for %s is outside of valid range", kind, subject)
 	}
+	*units = *wanted
 	return nil
 }
 
-// merge replaces those of the units that are given.
-func merge(parameter string, units schema.Units, read, write *int64, least int64) (schema.Units, error) {
-	if read == nil && write == nil {
-		return units, invalidParameter("%s must specify read units, write units or both", parameter)
+func setWarmth(table *schema.Table, subject, kind string, units, wanted *int64, current int64) error {
+	if wanted == nil {
+		return nil
 	}
-	for _, given := range []*int64{read, write} {
-		if given != nil && (*given < least || *given == 0) {
-			return units, invalidParameter("Requested units for %s are outside of valid range", parameter)
-		}
+	if *wanted >= max(current, 1) {
+		*units = *wanted
+		return nil
 	}
-	return schema.Units{Read: cmp.Or(valueOf(read), units.Read), Write: cmp.Or(valueOf(write), units.Write)}, nil
+	bound := "current WarmThroughput, decreasing WarmThroughput is not supported"
+	if isNew(table) && table.Settings.OnDemand {
+		bound = "initial throughput for OnDemand. See: " +
+			"https://docs.aws.amazon.com/amazondynamodb/latest/developerguide/on-demand-capacity-mode.html#on-demand-capacity-mode-initial"
+	} else if isNew(table) {
+		bound = kind + "CapacityUnits of ProvisionedThroughput"
+	}
+	return invalidParameter("Requested %sUnitsPerSecond for WarmThroughput for %s is lower than %s", kind, subject, bound)
+}
+
+// warmth returns the warm throughput: what was asked for, or what the billing mode implies.
+func warmth(c schema.Capacity, onDemand bool) schema.Units {
+	floor := c.Provisioned
+	if onDemand {
+		floor = onDemandWarmth
+	}
+	return schema.Units{Read: max(c.Warm.Read, floor.Read), Write: max(c.Warm.Write, floor.Write)}
 }
 
 func provision(c *schema.Capacity, units schema.Units, now time.Time) {
@@ -150,15 +171,11 @@ func describeCapacity(c schema.Capacity, onDemand bool) (d CapacityDescription) 
 	p.ReadCapacityUnits, p.WriteCapacityUnits = c.Provisioned.Read, c.Provisioned.Write
 	p.NumberOfDecreasesToday = decreasesOn(time.Now(), c)
 	p.LastIncreaseDateTime, p.LastDecreaseDateTime = At(c.Increased), At(c.Decreased)
-	floor := c.Provisioned
-	if onDemand {
-		floor = onDemandWarmth
-	}
 	if c.Maximum.Read > 0 || c.Maximum.Write > 0 {
 		d.OnDemandThroughput.MaxReadRequestUnits, d.OnDemandThroughput.MaxWriteRequestUnits = c.Maximum.Read, c.Maximum.Write
 	}
-	w := &d.WarmThroughput
-	w.ReadUnitsPerSecond, w.WriteUnitsPerSecond = cmp.Or(c.Warm.Read, floor.Read), cmp.Or(c.Warm.Write, floor.Write)
+	w, warm := &d.WarmThroughput, warmth(c, onDemand)
+	w.ReadUnitsPerSecond, w.WriteUnitsPerSecond = warm.Read, warm.Write
 	w.Status = Active // Terraform waits for it
 	return d
 }

@@ -33,7 +33,7 @@ func (d *Definition) Table() (*schema.Table, error) {
 	if err := d.constrain(); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(d.Unsupported.check(), d.Options.check(), d.checkCounts()); err != nil {
+	if err := cmp.Or(d.Unsupported.check(), d.Options.check(), d.checkCounts(), d.AttributeDefinitions.checkDistinct()); err != nil {
 		return nil, err
 	}
 	table := &schema.Table{
@@ -112,9 +112,8 @@ func (d *Definition) checkAllUsed(table *schema.Table) error {
 	if len(table.Indexes) == 0 {
 		return invalidParameter("Number of attributes in KeySchema does not exactly match number of attributes defined in AttributeDefinitions")
 	}
-	return cmp.Or(d.AttributeDefinitions.checkDistinct(),
-		invalidParameter("Some AttributeDefinitions are not used. AttributeDefinitions: %s, keys used: %s",
-			list(d.AttributeDefinitions.names()), list(used.names())))
+	return invalidParameter("Some AttributeDefinitions are not used. AttributeDefinitions: %s, keys used: %s",
+		list(d.AttributeDefinitions.names()), list(used.names()))
 }
 
 func (d *Definition) tag(table *schema.Table) error {
@@ -153,10 +152,17 @@ func throughputOf(c schema.Capacity) (t Throughput) {
 	if c.Provisioned != (schema.Units{}) {
 		t.ProvisionedThroughput = &ProvisionedThroughput{&c.Provisioned.Read, &c.Provisioned.Write}
 	}
-	if c.Maximum != (schema.Units{}) {
-		t.OnDemandThroughput = &OnDemandThroughput{new(cmp.Or(c.Maximum.Read, noLimit)), new(cmp.Or(c.Maximum.Write, noLimit))}
+	if limit := (OnDemandThroughput{ifLimited(c.Maximum.Read), ifLimited(c.Maximum.Write)}); limit != (OnDemandThroughput{}) {
+		t.OnDemandThroughput = &limit
 	}
 	return t
+}
+
+func ifLimited(units int64) *int64 {
+	if units > 0 {
+		return &units
+	}
+	return nil
 }
 
 func billingMode(table *schema.Table) string {

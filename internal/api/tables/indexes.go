@@ -94,7 +94,7 @@ func (t Throughput) applyToIndex(table *schema.Table, x *schema.Index) error {
 	if table.Settings.OnDemand && t.ProvisionedThroughput != nil {
 		return invalidParameter("ProvisionedThroughput should not be specified for index: %s when BillingMode is PAY_PER_REQUEST", x.Name)
 	}
-	return t.apply(&x.Settings.Capacity, table.Settings.OnDemand)
+	return t.apply(table, &x.Settings.Capacity, "index "+x.Name)
 }
 
 // add completes index with x's name and projection, and appends it to the table.

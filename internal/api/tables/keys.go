@@ -42,8 +42,8 @@ func (as Attributes) names() []string {
 }
 
 func (as Attributes) checkDistinct() error {
-	if _, found := duplicate(as.names()); found {
-		return invalidParameter("Cannot have two attributes with the same name")
+	if name, found := duplicate(as.names()); found {
+		return item.Invalid("Attribute Name is duplicated: " + name)
 	}
 	return nil
 }
@@ -156,9 +156,11 @@ func (k KeySchema) resolve(defined Attributes, perKind int) (key schema.KeySchem
 	case perKind == 1 && len(key.Hash) > 1:
 		err = item.Invalid("Invalid KeySchema: The second KeySchemaElement is not a RANGE key type")
 	case key.Hash[len(key.Hash)-1].Name != names[len(key.Hash)-1]:
-		err = item.Invalid("Invalid KeySchema: All HASH key attributes must precede the RANGE key attributes")
-	case len(key.Hash) > perKind || len(key.Range) > perKind:
-		err = item.Invalidf("Invalid KeySchema: A key can have at most %d HASH and %d RANGE attributes", perKind, perKind)
+		err = item.Invalid("Invalid KeySchema: All HASH key attributes must precede RANGE key attributes in the KeySchema")
+	case len(key.Hash) > perKind:
+		err = item.Invalid("Invalid KeySchema: The KeySchema exceeds the maximum allowed number of HASH key attributes")
+	case len(key.Range) > perKind:
+		err = item.Invalid("Invalid KeySchema: The KeySchema exceeds the maximum allowed number of RANGE key attributes")
 	case slices.ContainsFunc(key.Hash, func(a schema.KeyAttribute) bool { return a.Type == item.List }):
 		err = item.Invalid("Invalid KeySchema: Only a RANGE key can have the type L")
 	}

@@ -6,12 +6,8 @@ import (
 	"time"
 
 	"github.com/millrace-db/millrace/internal/api/validate"
-	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/schema"
 )
-
-// LabelLayout is the format of a stream's label, which is the time in UTC when it was enabled.
-const LabelLayout = "2006-01-02T15:04:05.000"
 
 // Options is the members that CreateTable and UpdateTable share.
 type Options struct {
@@ -23,15 +19,9 @@ type Options struct {
 	DeletionProtectionEnabled *bool                `json:",omitempty"`
 }
 
-// StreamSpecification turns a table's stream on or off.
-type StreamSpecification struct {
-	StreamEnabled  *bool
-	StreamViewType *string `json:",omitempty"`
-}
-
 // SSESpecification asks for server-side encryption.
 type SSESpecification struct {
-	Enabled        bool
+	Enabled        *bool   `json:",omitempty"`
 	SSEType        *string `json:",omitempty"`
 	KMSMasterKeyID string  `json:"KMSMasterKeyId,omitempty"`
 }
@@ -72,10 +62,7 @@ func (o *Options) constrain(report *validate.Report) {
 	constrainEnum(report.At("billingMode"), o.BillingMode, provisioned, payPerRequest)
 	o.ProvisionedThroughput.constrain(report.At("provisionedThroughput"))
 	if stream := o.StreamSpecification; stream != nil {
-		field := report.At("streamSpecification")
-		field.At("streamEnabled").Required(stream.StreamEnabled != nil)
-		constrainEnum(field.At("streamViewType"), stream.StreamViewType,
-			string(schema.OldImageView), string(schema.KeysOnlyView), string(schema.BothImageView), string(schema.NewImageView))
+		stream.constrain(report.At("streamSpecification"))
 	}
 	if o.SSESpecification != nil {
 		constrainEnum(report.At("sSESpecification").At("sSEType"), o.SSESpecification.SSEType, "AES256", "KMS")
@@ -85,15 +72,10 @@ func (o *Options) constrain(report *validate.Report) {
 
 // check judges the options against each other.
 func (o *Options) check() error {
-	stream, sse := valueOf(o.StreamSpecification), valueOf(o.SSESpecification)
-	switch enabled := valueOf(stream.StreamEnabled); {
+	switch sse := valueOf(o.SSESpecification); {
 	case valueOf(o.BillingMode) == payPerRequest && o.ProvisionedThroughput != nil:
 		return errUnitsOnDemand
-	case enabled && stream.StreamViewType == nil:
-		return invalidParameter("If stream is being enabled, then UpdateViewType is required")
-	case !enabled && stream.StreamViewType != nil:
-		return invalidParameter("Table is being created with a stream disabled, UpdateViewType should not be specified")
-	case !sse.Enabled && sse.SSEType != nil:
+	case sse.Enabled != nil && !*sse.Enabled && sse.SSEType != nil:
 		return invalidParameter("SSEType can not be specified if Enabled is false")
 	case valueOf(sse.SSEType) == "AES256":
 		return invalidParameter("SSEType AES256 is not supported")
@@ -116,17 +98,17 @@ func (o *Options) apply(table *schema.Table) error {
 		settings.Protected = *o.DeletionProtectionEnabled
 	}
 	if o.SSESpecification != nil {
-		settings.ManagedKey = o.SSESpecification.Enabled
+		settings.ManagedKey = valueOf(o.SSESpecification.Enabled) || o.SSESpecification.SSEType != nil
 	}
-	if stream := o.StreamSpecification; stream != nil && *stream.StreamEnabled {
-		table.Stream = &schema.Stream{Label: nextLabel(table.Stream), View: schema.StreamView(*stream.StreamViewType), Enabled: true}
-	} else if stream != nil && table.Stream != nil {
-		table.Stream.Enabled = false
+	if o.StreamSpecification != nil {
+		if err := o.StreamSpecification.apply(table); err != nil {
+			return err
+		}
 	}
 	if settings.OnDemand && o.ProvisionedThroughput != nil {
 		return errUnitsOnDemand
 	}
-	return o.Throughput.apply(&settings.Capacity, settings.OnDemand)
+	return o.Throughput.apply(table, &settings.Capacity, "table")
 }
 
 // setBilling switches the billing mode, and forgets the capacity that belonged to the other.
@@ -140,26 +122,5 @@ func setBilling(table *schema.Table, onDemand bool) {
 	table.Settings.Capacity = schema.Capacity{Warm: table.Settings.Capacity.Warm}
 	for _, x := range globalIndexes(table) {
 		x.Settings.Capacity = schema.Capacity{Warm: x.Settings.Capacity.Warm}
-	}
-}
-
-// nextLabel returns a label later than the previous stream's, whatever the clock says.
-func nextLabel(previous *schema.Stream) string {
-	now := time.Now().UTC()
-	if last, err := time.Parse(LabelLayout, valueOf(previous).Label); err == nil && now.Sub(last) < time.Millisecond {
-		now = last.Add(time.Millisecond)
-	}
-	return now.Format(LabelLayout)
-}
-
-// checkStreamChanges refuses to turn a stream on or off twice.
-func (o *Options) checkStreamChanges(table *schema.Table) error {
-	switch enabled := valueOf(table.Stream).Enabled; {
-	case o.StreamSpecification == nil || *o.StreamSpecification.StreamEnabled != enabled:
-		return nil
-	case enabled:
-		return item.Invalidf("Table already has an enabled stream: TableName: %s", table.Name)
-	default:
-		return item.Invalidf("Table does not have an enabled stream to disable: TableName: %s", table.Name)
 	}
 }

@@ -24,21 +24,35 @@ type service struct{ db op.Tables }
 func Operations(db op.Tables) []api.Operation {
 	s := service{db}
 	return []api.Operation{
-		{Target: api.DynamoDB + "CreateTable", Writes: true, Serve: api.JSON(s.createTable)},
-		{Target: api.DynamoDB + "UpdateTable", Writes: true, Serve: api.JSON(s.updateTable)},
-		{Target: api.DynamoDB + "DeleteTable", Writes: true, Serve: api.JSON(s.deleteTable)},
-		{Target: api.DynamoDB + "DescribeTable", Serve: api.JSON(s.describeTable)},
-		{Target: api.DynamoDB + "ListTables", Serve: api.JSON(s.listTables)},
-		{Target: api.DynamoDB + "TagResource", Writes: true, Serve: api.JSON(s.tagResource)},
-		{Target: api.DynamoDB + "UntagResource", Writes: true, Serve: api.JSON(s.untagResource)},
-		{Target: api.DynamoDB + "ListTagsOfResource", Serve: api.JSON(s.listTags)},
-		{Target: api.DynamoDB + "UpdateTimeToLive", Writes: true, Serve: api.JSON(s.updateTimeToLive)},
-		{Target: api.DynamoDB + "DescribeTimeToLive", Serve: api.JSON(s.describeTimeToLive)},
-		{Target: api.DynamoDB + "DescribeLimits", Serve: api.JSON(describeLimits)},
-		{Target: api.DynamoDB + "DescribeEndpoints", Serve: api.JSON(describeEndpoints)},
-		{Target: api.DynamoDB + "DescribeKinesisStreamingDestination", Serve: api.JSON(s.describeKinesis)},
-		{Target: api.DynamoDB + "DescribeContributorInsights", Serve: api.JSON(s.describeInsights)},
-		{Target: api.DynamoDB + "GetResourcePolicy", Serve: api.JSON(s.getResourcePolicy)},
+		{Target: api.DynamoDB + "CreateTable", Writes: true, Serve: adapt(s.createTable)},
+		{Target: api.DynamoDB + "UpdateTable", Writes: true, Serve: adapt(s.updateTable)},
+		{Target: api.DynamoDB + "DeleteTable", Writes: true, Serve: adapt(s.deleteTable)},
+		{Target: api.DynamoDB + "DescribeTable", Serve: adapt(s.describeTable)},
+		{Target: api.DynamoDB + "ListTables", Serve: adapt(s.listTables)},
+		{Target: api.DynamoDB + "TagResource", Writes: true, Serve: adapt(s.tagResource)},
+		{Target: api.DynamoDB + "UntagResource", Writes: true, Serve: adapt(s.untagResource)},
+		{Target: api.DynamoDB + "ListTagsOfResource", Serve: adapt(s.listTags)},
+		{Target: api.DynamoDB + "UpdateTimeToLive", Writes: true, Serve: adapt(s.updateTimeToLive)},
+		{Target: api.DynamoDB + "DescribeTimeToLive", Serve: adapt(s.describeTimeToLive)},
+		{Target: api.DynamoDB + "DescribeLimits", Serve: adapt(describeLimits)},
+		{Target: api.DynamoDB + "DescribeEndpoints", Serve: adapt(describeEndpoints)},
+		{Target: api.DynamoDB + "DescribeKinesisStreamingDestination", Serve: adapt(s.describeKinesis)},
+		{Target: api.DynamoDB + "DescribeContributorInsights", Serve: adapt(s.describeInsights)},
+		{Target: api.DynamoDB + "GetResourcePolicy", Serve: adapt(s.getResourcePolicy)},
+	}
+}
+
+// maxRequestBytes is several times the largest valid definition. Decoding a list of empty
+// structures takes far more memory than their text, so the limit on all requests is too lax here.
+const maxRequestBytes = 1 << 20
+
+func adapt[Request, Response any](serve func(context.Context, *api.Call, *Request) (Response, error)) func(context.Context, *api.Call) error {
+	decoded := api.JSON(serve)
+	return func(ctx context.Context, call *api.Call) error {
+		if len(call.Body) > maxRequestBytes {
+			return item.Invalidf("A request about a table's definition cannot exceed %d bytes", maxRequestBytes)
+		}
+		return decoded(ctx, call)
 	}
 }
 
@@ -162,6 +176,9 @@ func (s service) listTables(ctx context.Context, _ *api.Call, request *listReque
 	}
 	return page, nil
 }
+
+// isNew reports whether the table is being created. DynamoDB words some refusals differently then.
+func isNew(table *schema.Table) bool { return table.ID == 0 }
 
 func invalidParameter(format string, args ...any) error {
 	return item.Invalidf("One or more parameter values were invalid: "+format, args...)

@@ -36,11 +36,7 @@ func (s service) updateTable(ctx context.Context, call *api.Call, request *updat
 	if err != nil {
 		return nil, err
 	}
-	// Whether a key may be a list is known only once the table is.
-	if err := request.constrain(true); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(request.Unsupported.check(), request.Options.check(), request.checkActions()); err != nil {
+	if err := request.check(); err != nil {
 		return nil, err
 	}
 	var before *schema.Table
@@ -65,6 +61,14 @@ func (s service) updateTable(ctx context.Context, call *api.Call, request *updat
 	return &changed{description}, nil
 }
 
+// check judges what does not depend on the table. Whether a key may be a list does.
+func (r *updateRequest) check() error {
+	if err := r.constrain(true); err != nil {
+		return err
+	}
+	return cmp.Or(r.Unsupported.check(), r.Options.check(), r.checkActions())
+}
+
 func (r *updateRequest) constrain(listKeys bool) error {
 	var report validate.Report
 	r.AttributeDefinitions.constrain(report.At("attributeDefinitions"), listKeys)
@@ -87,7 +91,7 @@ func (r *updateRequest) constrain(listKeys bool) error {
 
 func (r *updateRequest) checkActions() error {
 	if r.Options == (Options{}) && len(r.GlobalSecondaryIndexUpdates) == 0 {
-		return item.Invalid("At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates is required")
+		return item.Invalid("At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, GlobalSecondaryIndexUpdates or SSESpecification or ReplicaUpdates or TableClass is required")
 	}
 	var names []string
 	updates := 0
@@ -118,7 +122,7 @@ func (r *updateRequest) checkActions() error {
 }
 
 func (r *updateRequest) change(table *schema.Table) error {
-	if err := cmp.Or(r.constrain(table.Tags[listKeysTag] != ""), r.checkStreamChanges(table)); err != nil {
+	if err := r.constrain(table.Tags[listKeysTag] != ""); err != nil {
 		return err
 	}
 	// Tools repeat the table's throughput beside the change that they mean, and DynamoDB lets them.
