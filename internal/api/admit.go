@@ -26,8 +26,7 @@ const (
 	Open                  // anyone: the handler authenticates by itself, or has nothing to hide
 )
 
-// ErrReadOnly refuses a write to a read-only key. An operation that writes only sometimes
-// returns it when Call.ReadOnly is set.
+// ErrReadOnly refuses a write to a read-only key.
 var ErrReadOnly = denied("This access key is read-only")
 
 func denied(format string, args ...any) error {
@@ -59,8 +58,10 @@ func (x *exchange) admit(access Access) error {
 		if x.ReadOnly, err = claim.Verify(&x.http.Request, x.Body); err != nil {
 			return err
 		}
-		if x.ReadOnly && access == Writing {
-			return ErrReadOnly
+	}
+	if access == Writing {
+		if err := x.BeginWrite(); err != nil {
+			return err
 		}
 	}
 	x.noteRegion()

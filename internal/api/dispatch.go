@@ -77,7 +77,7 @@ func (x *exchange) serveOperation(t *target) (err error) {
 	}
 	t.noteReply(len(x.Reply.Buf))
 	// The reply to a read can be dropped and asked for again; that to a write cannot.
-	if !x.accountForReply() && !t.Writes {
+	if !x.accountForReply() && !x.writing {
 		x.Reply.Buf = nil
 		return errNoMemory
 	}

@@ -59,7 +59,8 @@ func (x *exchange) Close() error {
 		x.server.forgetStream(x)
 	}
 	x.server.budget.release(x.held)
-	x.server, x.http, x.Header, x.held, x.streamed, x.ReadOnly = nil, nil, nil, 0, false, false
+	x.server, x.http, x.Header, x.held, x.streamed = nil, nil, nil, 0, false
+	x.ReadOnly, x.writing = false, false
 	x.Body, x.spare = x.Body[:0], x.spare[:0]
 	x.Reply.Reset()
 	switch size := cap(x.Body) + cap(x.spare) + cap(x.Reply.Buf); {

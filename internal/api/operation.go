@@ -27,6 +27,18 @@ type Call struct {
 	Region   string // from the signature's scope, for ARNs
 	ReadOnly bool   // the caller's key may not write
 	Reply    jx.Writer
+
+	writing bool
+}
+
+// BeginWrite must precede any change made by an operation that writes only sometimes. It refuses
+// a read-only key, and keeps the reply from being shed under load as that of a read may be.
+func (c *Call) BeginWrite() error {
+	if c.ReadOnly {
+		return ErrReadOnly
+	}
+	c.writing = true
+	return nil
 }
 
 // Exception is an error in DynamoDB's own terms, for what op.Error and item.Invalid do not cover.

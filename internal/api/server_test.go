@@ -131,11 +131,10 @@ func roundTripper(t testing.TB) func() {
 	c := start(t, Config{}).dial()
 	request := []byte(post("Echo", `{"a":"b"}`, "Accept-Encoding: identity", "Content-Type: application/x-amz-json-1.0",
 		"Authorization: AWS4-HMAC-SHA256 Credential=id/20260101/eu-west-2/dynamodb/aws4_request, SignedHeaders=host, Signature=0"))
-	buffer := make([]byte, 4096)
 	return func() {
 		_, err := c.Write(request)
-		for n, read := 0, 0; err == nil && (n == 0 || buffer[n-1] != '}'); n += read {
-			read, err = c.Read(buffer[n:])
+		if err == nil {
+			_, err = c.reader.ReadSlice('}')
 		}
 		if err != nil {
 			t.Fatal(err)
