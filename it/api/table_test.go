@@ -112,13 +112,15 @@ func TestTableDefinitionsRefused(t *testing.T) {
 		{`"BillingMode":null`, "must both be specified when BillingMode is PROVISIONED"},
 		{`"ProvisionedThroughput":{"ReadCapacityUnits":1,"WriteCapacityUnits":1}`, "Neither ReadCapacityUnits nor"},
 		{`"OnDemandThroughput":{"MaxReadRequestUnits":0}`, "outside of valid range"},
+		{`"WarmThroughput":{"WriteUnitsPerSecond":3999}`, "lower than initial throughput for OnDemand"},
+		{attributes("a:S", "b:S", "a:N"), "Attribute Name is duplicated: a"},
 		{key("a:HASH"), "does not exactly match"},
 		{key("a:HASH", "c:RANGE"), "Keys: [a, c], AttributeDefinitions: [a, b]"},
 		{key("a:RANGE", "b:HASH"), "The first KeySchemaElement is not a HASH"},
 		{key("a:HASH", "b:HASH"), "The second KeySchemaElement is not a RANGE"},
 		{five + index("Global", key("c:HASH"), `"ALL"`), "Some AttributeDefinitions are not used"},
 		{five + index("Global", key("c:HASH", "d:RANGE", "e:HASH"), `"ALL"`), "must precede"},
-		{five + index("Global", key("a:HASH", "b:HASH", "c:HASH", "d:HASH", "e:HASH"), `"ALL"`), "at most 4 HASH"},
+		{five + index("Global", key("a:HASH", "b:HASH", "c:HASH", "d:HASH", "e:HASH"), `"ALL"`), "maximum allowed number of HASH"},
 		{index("Global", key("b:HASH"), `"INCLUDE"`), "NonKeyAttributes is not specified"},
 		{index("Global", key("b:HASH"), `"KEYS_ONLY","NonKeyAttributes":["x"]`), "ProjectionType is KEYS_ONLY, but"},
 		{index("Local", key("b:HASH", "a:RANGE"), `"ALL"`), "same leading hash key"},
@@ -228,7 +230,7 @@ func TestTableStreamSetting(t *testing.T) {
 	on := dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{StreamEnabled: new(true), StreamViewType: types.StreamViewTypeKeysOnly}}
 	off := dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{StreamEnabled: new(false)}}
 	_, err := update(off)
-	harness.RequireError(t, err, "ValidationException", "does not have an enabled stream")
+	harness.RequireError(t, err, "ValidationException", "has no stream to disable")
 	first, err := update(on)
 	require.NoError(t, err)
 	require.Equal(t, on.StreamSpecification, first.StreamSpecification)
