@@ -57,7 +57,7 @@ type meaning struct{ exception, reason, message string }
 var meanings = map[op.Code]meaning{
 	op.Invalid:         {"ValidationException", "ValidationError", ""},
 	op.NotFound:        {"ResourceNotFoundException", "ResourceNotFound", "Requested resource not found"},
-	op.InUse:           {"ResourceInUseException", "", "Attempt to change a resource which is still in use"},
+	op.InUse:           {"ResourceInUseException", "DuplicateItem", "Attempt to change a resource which is still in use"},
 	op.LimitExceeded:   {"LimitExceededException", "", ""},
 	op.ConditionFailed: {"ConditionalCheckFailedException", "ConditionalCheckFailed", "The conditional request failed"},
 	op.Canceled:        {"TransactionCanceledException", "", ""},
