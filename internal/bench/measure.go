@@ -48,13 +48,14 @@ func drive(workers []*worker, do operation, d, interval time.Duration) (*tally, 
 	start := time.Now()
 	err := each(workers, func(i int, w *worker) error {
 		due := interval * time.Duration(i) / time.Duration(len(workers))
-		for began := time.Since(start); began < d && due < d; due += interval {
+		// However late it starts, a worker that is due makes one attempt.
+		for began, ended := time.Since(start), time.Duration(0); ended < d && due < d; due += interval {
 			if began < due {
 				time.Sleep(due - began)
 				began = time.Since(start)
 			}
 			err := do(w)
-			ended := time.Since(start)
+			ended = time.Since(start)
 			switch {
 			case err == nil:
 				tallies[i].record(ended - began)

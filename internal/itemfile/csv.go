@@ -64,7 +64,7 @@ func (r *reader) findHeader(head []byte) (header, error) {
 	if !utf8.Valid(first) {
 		return header{}, errNotUTF8
 	}
-	return header{}, fmt.Errorf("this is not JSON, and no CSV header names the key columns %q; it begins %.80q (see --columns and --delimiter)", keys, first)
+	return header{}, fmt.Errorf("this is not JSON, and no CSV header names the key columns %q, in the same case; it begins %.80q (see --columns and --delimiter)", keys, first)
 }
 
 func columnNames(cells []string) []string {
@@ -109,8 +109,8 @@ func (r *reader) readCSV(head []byte) error {
 	if err := r.checkColumns(h.columns); err != nil {
 		return &LineError{above + 1, err}
 	}
-	if r.Note != nil && len(bytes.TrimSpace(head[:h.offset])) > 0 {
-		r.Note(fmt.Sprintf("skipping what is above the header on line %d", above+1))
+	if len(bytes.TrimSpace(head[:h.offset])) > 0 {
+		r.note("skipping what is above the header on line %d", above+1)
 	}
 	if _, err := r.text.source.Discard(h.offset); err != nil {
 		return err
@@ -147,7 +147,7 @@ func hasText(cell string) bool { return strings.TrimSpace(cell) != "" }
 // csvItem leaves out empty cells, as DynamoDB's own import does.
 func (r *reader) csvItem(columns, cells []string) (item.Item, error) {
 	if len(cells) < len(columns) && slices.ContainsFunc(columns[len(cells):], hasText) {
-		return nil, fmt.Errorf("the row has %d cells, but the header has %d", len(cells), len(columns))
+		return nil, fmt.Errorf("the row has only %d of the header's %d cells", len(cells), len(columns))
 	}
 	attributes := make([]item.Attribute, 0, len(columns))
 	for i, cell := range cells {

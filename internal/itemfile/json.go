@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"unicode/utf8"
@@ -36,11 +37,12 @@ type jsonReader struct {
 	stream  *jx.Decoder
 	row     jx.Decoder
 	dialect dialect
-	stopped error // by yield, or by a fault within a row; jx would wrap it
+	unused  []string // the names in Types that no row has had
+	stopped error    // by yield, or by a fault within a row; jx would wrap it
 }
 
 func (r *reader) readJSON(head []byte) error {
-	j := &jsonReader{reader: r, stream: jx.Decode(r.text, 64<<10)}
+	j := &jsonReader{reader: r, stream: jx.Decode(r.text, 64<<10), unused: slices.Sorted(maps.Keys(r.Types))}
 	if r.Format == JSON || r.Format == JSONLines {
 		j.dialect = plain
 	}
@@ -49,6 +51,9 @@ func (r *reader) readJSON(head []byte) error {
 		var err error
 		switch next := j.stream.Next(); {
 		case next == jx.Invalid && errors.Is(r.text.err, io.EOF):
+			if len(j.unused) > 0 {
+				r.note("--type names %q, which no item has", j.unused)
+			}
 			return nil
 		case next == jx.Array:
 			err = j.stream.Arr(j.readRow)
@@ -96,6 +101,7 @@ func (j *jsonReader) readRow(d *jx.Decoder) error {
 		return j.stopped
 	}
 	it, err := j.parse(text)
+	j.unused = slices.DeleteFunc(j.unused, func(name string) bool { return it.Get(name) != nil })
 	if j.dialect > plain && (len(j.Types) > 0 || j.Decimal != 0) {
 		j.stopped = errors.New("this is DynamoDB JSON, which states its own types; leave out --type and --decimal")
 	} else {

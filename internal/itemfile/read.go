@@ -51,7 +51,7 @@ type Options struct {
 	Delimiter rune                 // detected if zero
 	Columns   []string             // of a CSV file that has no header
 	Decimal   rune                 // '.' or ',' in numbers that are written as text
-	Note      func(string)         // told of lines that are skipped
+	Note      func(string)         // told of skipped lines and of Types that apply to nothing
 }
 
 // Row is an item, or the reason why the text at Line is not one.
@@ -170,6 +170,12 @@ func explainGzip(err error) error {
 		return fmt.Errorf("the compressed data is cut short or damaged: %w", err)
 	}
 	return err
+}
+
+func (r *reader) note(format string, args ...any) {
+	if r.Note != nil {
+		r.Note(fmt.Sprintf(format, args...))
+	}
 }
 
 // emit judges a row and passes it on.
