@@ -94,7 +94,7 @@ func (d *decoder) attributes(depth int) error {
 			return errNotUTF8
 		}
 		if len(name) == 0 {
-			d.complain(Invalid(invalidParameter + "Empty attribute name"))
+			d.complain(Invalid("Empty attribute name"))
 		} else if len(name) > maxNameSize {
 			d.complain(Invalid(invalidParameter + "Attribute name is too large, must be less than 65536 bytes"))
 		}

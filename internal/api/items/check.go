@@ -12,8 +12,9 @@ import (
 const invalidParameter = "One or more parameter values were invalid: "
 
 const (
-	maxSegments    = 1_000_000
-	maxTokenLength = 36
+	maxSegments     = 1_000_000
+	maxTokenLength  = 36
+	maxBindingsSize = 2 << 20
 )
 
 // accept reads a request that names one table, and checks its members' constraints.
@@ -162,6 +163,13 @@ func checkStyle(given members) error {
 }
 
 func (r *request) compileExpressions() error {
+	size := r.values.Size()
+	for _, a := range r.names {
+		size += len(a.key) + len(a.name)
+	}
+	if size > maxBindingsSize {
+		return item.Invalid("Combined size of ExpressionAttributeNames and ExpressionAttributeValues exceeds max size")
+	}
 	var bindings expr.Bindings
 	for _, a := range r.names {
 		bindings.AddName(a.key, a.name)

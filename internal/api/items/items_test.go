@@ -205,13 +205,17 @@ func TestDigestFollowsMeaning(t *testing.T) {
 	}
 }
 
-func TestEndlessListsAreRefused(t *testing.T) {
+func TestEndlessParametersAreRefused(t *testing.T) {
 	entries := make([]string, maxEntries+1)
 	for i := range entries {
 		entries[i] = fmt.Sprintf(`"%d":{"Exists":false}`, i)
 	}
 	_, err := newRecorder().send("DeleteItem", `{"TableName":"things","Key":`+sampleKey+`,"Expected":{`+strings.Join(entries, ",")+`}}`)
 	require.ErrorContains(t, err, "may not have more than 65536 entries")
+
+	_, err = newRecorder().send("Scan", `{"TableName":"things","FilterExpression":"a = :a",
+		"ExpressionAttributeValues":{":a":{"S":"`+strings.Repeat("x", maxBindingsSize)+`"}}}`)
+	require.ErrorContains(t, err, "exceeds max size")
 }
 
 func FuzzRequest(f *testing.F) {

@@ -95,7 +95,7 @@ func (from source) querySpan(terms []expr.Term) (schema.Span, error) {
 		if term := termOn(terms, a); term != nil && term.Op == expr.Equal {
 			fixed = append(fixed, term.Values[0])
 		} else if term != nil {
-			next = boundsOf(term)
+			next = schema.BoundsOf(term)
 		}
 	}
 	return from.QuerySpan(from.index, fixed[:len(key.Hash)], fixed[len(key.Hash):], next), nil
@@ -173,19 +173,4 @@ func termOn(terms []expr.Term, a schema.KeyAttribute) *expr.Term {
 		}
 	}
 	return nil
-}
-
-func boundsOf(term *expr.Term) schema.Bounds {
-	switch v := term.Values[0]; term.Op {
-	case expr.Less, expr.LessOrEqual:
-		return schema.Bounds{High: v, HighOpen: term.Op == expr.Less}
-	case expr.Greater, expr.GreaterOrEqual:
-		return schema.Bounds{Low: v, LowOpen: term.Op == expr.Greater}
-	case expr.Between:
-		return schema.Bounds{Low: v, High: term.Values[1]}
-	case expr.BeginsWith:
-		return schema.Bounds{Prefix: v}
-	default:
-		return schema.Bounds{Low: v, High: v}
-	}
 }

@@ -59,25 +59,11 @@ func (from source) scanSpan(filter *expr.Condition) schema.Span {
 	if !from.Ranged || from.index != nil && from.index.Kind != schema.Local {
 		return schema.Everything()
 	}
-	span := from.RangedSpan(schema.Bounds{})
-	if filter != nil {
-		span = from.narrow(span, &filter.Root)
+	span, hash := from.RangedSpan(schema.Bounds{}), from.Key.Hash[0]
+	for _, term := range filter.Terms() {
+		if term.Attribute == hash.Name && checkOperands(&term, hash, schema.MaxHashKeySize) == nil {
+			span = span.Intersect(from.RangedSpan(schema.BoundsOf(&term)))
+		}
 	}
 	return span
-}
-
-// narrow cuts a ranged table's span down by each bound on the partition key that n requires.
-func (from source) narrow(span schema.Span, n *expr.Node) schema.Span {
-	if n.Op == expr.And {
-		for i := range n.Args {
-			span = from.narrow(span, &n.Args[i])
-		}
-		return span
-	}
-	hash := from.Key.Hash[0]
-	term, err := n.Term()
-	if err != nil || term.Attribute != hash.Name || checkOperands(&term, hash, schema.MaxHashKeySize) != nil {
-		return span
-	}
-	return span.Intersect(from.RangedSpan(boundsOf(&term)))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"slices"
 	"strings"
 
@@ -56,20 +55,17 @@ func (s *service) transactWriteItems(ctx context.Context, call *api.Call) error 
 }
 
 func (s *service) lowerWrites(ctx context.Context, steps []step) (writes []op.Write, tables []target, err error) {
-	var refused refusals
 	size := 0
 	for i := range steps {
-		step := &steps[i]
-		if err := step.compileWrite(); errors.Is(err, item.ErrTooDeep) && step.kind.action == op.Update {
-			refused.add(i, len(steps), err)
-		} else if err != nil {
+		if err := steps[i].compileWrite(); err != nil {
 			return nil, nil, err
 		}
-		size += step.item.Size() + step.values.Size()
+		size += steps[i].item.Size() + steps[i].values.Size()
 	}
-	if err := cmp.Or(checkTransactionSize(size), refused.err()); err != nil {
+	if err := checkTransactionSize(size); err != nil {
 		return nil, nil, err
 	}
+	var refused refusals
 	writes, tables = make([]op.Write, len(steps)), make([]target, len(steps))
 	for i := range steps {
 		if tables[i], err = resolve(ctx, s.db, steps[i].table); err != nil {
