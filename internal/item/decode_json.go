@@ -52,20 +52,25 @@ type decoder struct {
 	out     []byte
 	scratch []byte
 	entries []entry // a stack: the entries of every map that is open
+	members []Value // of the set that is open
 	invalid error   // the first complaint
 }
 
 // entry locates a map's name and value in decoder.out.
-type entry struct{ start, end int }
+type entry struct{ start, nameStart, nameEnd, end int }
+
+// maxPooled keeps the buffers of an oversized value from outliving its request.
+const maxPooled = 2 * MaxSize
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
 func read(j *jx.Decoder, decode func(*decoder) error) ([]byte, error) {
 	d := decoders.Get().(*decoder)
-	defer decoders.Put(d)
 	d.json, d.out, d.entries, d.invalid = j, d.out[:0], d.entries[:0], nil
 	err := decode(d)
-	d.json = nil
+	if d.json = nil; cap(d.out) <= maxPooled {
+		defer decoders.Put(d)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -99,10 +104,11 @@ func (d *decoder) attributes(depth int) error {
 			d.complain(Invalid(invalidParameter + "Attribute name is too large, must be less than 65536 bytes"))
 		}
 		d.out = appendField(d.out, name)
+		nameEnd := len(d.out)
 		if err := d.element(depth + 1); err != nil {
 			return err
 		}
-		d.entries = append(d.entries, entry{start, len(d.out)})
+		d.entries = append(d.entries, entry{start, nameEnd - len(name), nameEnd, len(d.out)})
 	}
 	d.sortEntries(d.entries[base:])
 	d.entries = d.entries[:base]
@@ -116,9 +122,7 @@ func (d *decoder) sortEntries(entries []entry) {
 	}
 	start := entries[0].start
 	byName := func(a, b entry) int {
-		nameA, _ := cutField(d.out[a.start:])
-		nameB, _ := cutField(d.out[b.start:])
-		return bytes.Compare(nameA, nameB)
+		return bytes.Compare(d.out[a.nameStart:a.nameEnd], d.out[b.nameStart:b.nameEnd])
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(byName(a, b), a.start-b.start) })
 	d.scratch = d.scratch[:0]
@@ -230,27 +234,30 @@ var emptySets = map[Type]Invalid{
 
 func (d *decoder) set(t Type) error {
 	start := len(d.out)
-	var members []Value
+	d.members = d.members[:0]
 	err := d.json.Arr(func(*jx.Decoder) error {
+		at := len(d.out)
 		err := d.content(t.Member(), 0)
-		if len(members) > MaxSize {
+		if len(d.members) > MaxSize {
 			d.complain(ErrTooLarge)
 		} else {
-			members = append(members, bytes.Clone(d.out[start:]))
+			d.members = append(d.members, d.out[at:])
 		}
-		d.out = d.out[:start]
 		return err
 	})
 	if err != nil || d.invalid != nil {
 		return err
 	}
-	unique := distinct(slices.Clone(members))
-	if len(members) == 0 {
+	n := len(d.members)
+	d.members = append(d.members, d.members...) // a message needs the order in which they were sent
+	unique := distinct(d.members[n:])
+	if n == 0 {
 		d.complain(emptySets[t])
-	} else if len(unique) < len(members) {
-		d.complain(duplicatesIn(t, members))
+	} else if len(unique) < n {
+		d.complain(duplicatesIn(t, d.members[:n]))
 	}
-	d.out = appendSequence(d.out, t, unique)
+	d.scratch = appendSequence(d.scratch[:0], t, unique)
+	d.out = append(d.out[:start], d.scratch...)
 	return nil
 }
 

@@ -148,11 +148,13 @@ func appendField[T ~string | ~[]byte](dst []byte, field T) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
 
+// cutField spells out binary.Uvarint so that it is inlined: every walk of a value spends its time here.
 func cutField(b []byte) (field, rest []byte) {
-	length, width := uint64(b[0]), 1
-	if length >= 0x80 {
-		length, width = binary.Uvarint(b)
+	end := 0
+	for i, c := range b {
+		if end += int(c&0x7f)<<(7*uint(i)) + 1; c < 0x80 {
+			return b[i+1 : end : end], b[end:]
+		}
 	}
-	end := width + int(length)
-	return b[width:end:end], b[end:]
+	panic("item: a length is cut short")
 }
