@@ -47,6 +47,9 @@ type sizeBuffer [16]byte
 
 func (n *Node) test(it item.Item) bool {
 	var left, right sizeBuffer
+	if n.Op == Contains { // a size contains nothing
+		return contains(n.Args[0].leaf(it), n.Args[1].operand(it, &right))
+	}
 	subject := n.Args[0].operand(it, &left)
 	switch n.Op {
 	case Exists:
@@ -85,7 +88,8 @@ func (n *Node) leaf(it item.Item) item.Value {
 	return n.Value
 }
 
-// relates applies a binary predicate. Only <> is true of an absent value or of mismatched types.
+// relates applies a comparator, attribute_type or begins_with.
+// Only <> is true of an absent value or of mismatched types.
 func relates(op Op, a, b item.Value) bool {
 	if a.Type() == item.Absent || b.Type() == item.Absent {
 		return op == NotEqual
@@ -106,10 +110,8 @@ func relates(op Op, a, b item.Value) bool {
 		return ordered && item.Compare(a, b) >= 0
 	case HasType:
 		return b.Type() == item.String && a.Type().String() == string(b.Bytes())
-	case BeginsWith:
-		return a.Type() == b.Type() && isText(a.Type()) && bytes.HasPrefix(a.Bytes(), b.Bytes())
 	default:
-		return contains(a, b)
+		return a.Type() == b.Type() && isText(a.Type()) && bytes.HasPrefix(a.Bytes(), b.Bytes())
 	}
 }
 

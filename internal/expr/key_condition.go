@@ -23,7 +23,7 @@ func (b *Bindings) KeyCondition(text string) ([]Term, error) {
 		return nil, err
 	}
 	terms := make([]Term, 0, 2)
-	for _, n := range appendConjuncts(make([]*Node, 0, 4), &root) {
+	for _, n := range (&Condition{root}).Conjuncts() {
 		term, err := n.Term()
 		if err != nil {
 			return nil, err
