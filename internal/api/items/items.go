@@ -38,7 +38,7 @@ type service struct {
 // Operations returns the operations on the items of db.
 func Operations(db Database, options Options) []api.Operation {
 	s := &service{db, options}
-	return []api.Operation{
+	return append([]api.Operation{
 		{Target: api.DynamoDB + "GetItem", Serve: s.getItem},
 		{Target: api.DynamoDB + "Query", Serve: s.query},
 		{Target: api.DynamoDB + "Scan", Serve: s.scan},
@@ -49,7 +49,7 @@ func Operations(db Database, options Options) []api.Operation {
 		{Target: api.DynamoDB + "DeleteItem", Serve: s.deleteItem, Writes: true},
 		{Target: api.DynamoDB + "BatchWriteItem", Serve: s.batchWriteItem, Writes: true},
 		{Target: api.DynamoDB + "TransactWriteItems", Serve: s.transactWriteItems, Writes: true},
-	}
+	}, s.partiQLOperations()...)
 }
 
 // view returns the items that a GetItem, Query or Scan reads.
