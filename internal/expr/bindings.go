@@ -7,7 +7,12 @@ import (
 	"github.com/millrace-db/millrace/internal/item"
 )
 
-const maxPlaceholderLength = 255
+// DynamoDB's limits, in bytes, on one placeholder's key, on a name, and on all that a request binds.
+const (
+	maxPlaceholderLength = 255
+	maxNameLength        = 1<<16 - 1
+	maxBindingsSize      = 2 << 20
+)
 
 // Bindings holds one request's ExpressionAttributeNames and ExpressionAttributeValues, and parses
 // its expressions. The trees share the names, values and text that they were given.
@@ -75,7 +80,9 @@ func (b *Bindings) use(key string) placeholder {
 // Check refuses malformed placeholders.
 func (b *Bindings) Check() error {
 	b.sort()
+	size := 0
 	for _, p := range b.placeholders {
+		size += len(p.key) + len(p.name) + p.value.Size()
 		switch parameter, sigil := p.parameter(); {
 		case len(p.key) > maxPlaceholderLength:
 			return item.Invalidf("%s contains invalid key: The expression attribute map contains a key that is too long; size of key: %d",
@@ -84,7 +91,12 @@ func (b *Bindings) Check() error {
 			return item.Invalidf(`%s contains invalid key: Syntax error; key: "%s"`, parameter, p.key)
 		case p.value == nil && p.name == "":
 			return item.Invalidf("%s contains invalid value: Empty attribute name for key %s", parameter, p.key)
+		case len(p.name) > maxNameLength:
+			return item.Invalidf("%s contains invalid value: Attribute name is too large, must be less than 65536 bytes for key %s", parameter, p.key)
 		}
+	}
+	if size > maxBindingsSize {
+		return item.Invalid("Combined size of ExpressionAttributeNames and ExpressionAttributeValues exceeds max size")
 	}
 	return nil
 }

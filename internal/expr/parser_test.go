@@ -86,11 +86,15 @@ func TestLimitsAreExact(t *testing.T) {
 	}
 }
 
-func TestOneValueCannotMakeAHugeTree(t *testing.T) {
+func TestBoundValuesAreLimited(t *testing.T) {
 	var b expr.Bindings
 	b.AddValue(":v", item.NewString(strings.Repeat("x", 300<<10)))
 	_, err := b.Filter("a IN (:v" + strings.Repeat(",:v", 99) + ")")
 	require.ErrorContains(t, err, "Expression size has exceeded the maximum allowed size")
+
+	require.NoError(t, b.Check())
+	b.AddValue(":w", item.NewString(strings.Repeat("x", 2<<20)))
+	require.ErrorContains(t, b.Check(), "exceeds max size")
 }
 
 func TestBadUpdates(t *testing.T) {
@@ -177,6 +181,7 @@ func TestPlaceholders(t *testing.T) {
 		{"#a-b", "a", "Syntax error"},
 		{"", "a", "Syntax error"},
 		{"#" + strings.Repeat("a", 255), "a", "too long"},
+		{"#a", strings.Repeat("a", 1<<16), "too large"},
 		{"#a", "", "Empty attribute name for key #a"},
 	} {
 		var b expr.Bindings

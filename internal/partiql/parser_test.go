@@ -168,6 +168,20 @@ func TestChanges(t *testing.T) {
 	}
 }
 
+func BenchmarkPlanGet(b *testing.B) {
+	table, parameters := numbered(false), []item.Value{item.NewInt(1), item.NewInt(2)}
+	b.ReportAllocs()
+	for b.Loop() {
+		s, err := partiql.Parse(`SELECT * FROM "orders" WHERE p = ? AND s = ?`, parameters)
+		if err == nil {
+			_, err = s.Plan(table, nil)
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 // FuzzStatements lowers and evaluates whatever parses.
 func FuzzStatements(f *testing.F) {
 	for text := range refusals {

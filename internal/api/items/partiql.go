@@ -11,7 +11,7 @@ import (
 	"github.com/millrace-db/millrace/internal/partiql"
 )
 
-// partiQLOperations are not marked as writing: each asks of a read-only key what its statements do.
+// partiQLOperations are not marked as writing: each calls BeginWrite if its statements write.
 func (s *service) partiQLOperations() []api.Operation {
 	return []api.Operation{
 		{Target: api.DynamoDB + "ExecuteStatement", Serve: s.executeStatement},
@@ -232,8 +232,8 @@ type rows struct {
 }
 
 func (s *service) runWrite(ctx context.Context, call *api.Call, st *statement, meter *meter) (rows, error) {
-	if call.ReadOnly {
-		return rows{}, api.ErrReadOnly
+	if err := call.BeginWrite(); err != nil {
+		return rows{}, err
 	}
 	if st.nextToken != nil {
 		return rows{}, partiql.ErrForeignToken

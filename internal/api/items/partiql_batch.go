@@ -45,10 +45,10 @@ func (s *service) batchExecuteStatement(ctx context.Context, call *api.Call) err
 		err = item.Invalid("Read and write requests together in the same batch is not supported.")
 	case len(writes) == 0:
 		err = runBatchReads(ctx, s.view(call), reads, &meter)
-	case call.ReadOnly:
-		err = api.ErrReadOnly
 	default:
-		err = s.runBatchWrites(ctx, writes, &meter)
+		if err = call.BeginWrite(); err == nil {
+			err = s.runBatchWrites(ctx, writes, &meter)
+		}
 	}
 	if err != nil {
 		return err

@@ -23,8 +23,10 @@ func (s *service) executeTransaction(ctx context.Context, call *api.Call) error 
 	if err := parseTransaction(statements); err != nil {
 		return err
 	}
-	if call.ReadOnly && !statements[0].reads() {
-		return api.ErrReadOnly
+	if !statements[0].reads() {
+		if err := call.BeginWrite(); err != nil {
+			return err
+		}
 	}
 	for i := range statements {
 		if err := statements[i].resolve(ctx, s.db); err != nil {
