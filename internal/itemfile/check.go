@@ -24,14 +24,7 @@ func Check(table *schema.Table, it item.Item) error {
 }
 
 func checkKey(key schema.KeySchema, it item.Item, required bool) error {
-	if err := checkKeyPart(key.Hash, schema.MaxHashKeySize, it, required); err != nil {
-		return err
-	}
-	return checkKeyPart(key.Range, schema.MaxRangeKeySize, it, required)
-}
-
-func checkKeyPart(attributes []schema.KeyAttribute, maxSize int, it item.Item, required bool) error {
-	for _, a := range attributes {
+	for a, maxSize := range key.Attributes {
 		switch v := it.Get(a.Name); a.Fault(v, maxSize) {
 		case schema.NoFault:
 		case schema.Missing:
