@@ -78,6 +78,11 @@ func (s Span) Contains(k Key) bool {
 // Empty reports whether no key lies in the span.
 func (s Span) Empty() bool { return bytes.Compare(s.Start, s.End) >= 0 }
 
+// Equal reports whether two spans have the same bounds.
+func (s Span) Equal(other Span) bool {
+	return bytes.Equal(s.Start, other.Start) && bytes.Equal(s.End, other.End)
+}
+
 // Intersect returns the keys that lie in both spans.
 func (s Span) Intersect(other Span) Span {
 	if bytes.Compare(other.Start, s.Start) > 0 {

@@ -73,6 +73,14 @@ type Recovery struct {
 	Period time.Duration
 }
 
+// Earliest returns the oldest time to which the table can be restored.
+func (r *Recovery) Earliest(now time.Time) time.Time {
+	if start := now.Add(-r.Period); start.After(r.Since) {
+		return start
+	}
+	return r.Since
+}
+
 // Ref returns a reference to this definition.
 func (t *Table) Ref() Ref { return Ref{t.ID, t.Version} }
 
@@ -138,4 +146,16 @@ func (t *Table) KeyNames(x *Index) []string {
 		}
 	}
 	return names
+}
+
+// Spaces returns the IDs of the table and of everything that is derived from it and has rows.
+func (t *Table) Spaces() []ID {
+	spaces := []ID{t.ID}
+	for _, x := range t.Indexes {
+		spaces = append(spaces, x.ID)
+	}
+	if t.Expiry != nil {
+		spaces = append(spaces, t.Expiry.ID)
+	}
+	return spaces
 }

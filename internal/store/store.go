@@ -1,0 +1,155 @@
+// Package store is Pebble as Millrace uses it: rows in numbered key spaces, a few notes about them,
+// and the one range reader behind Query and Scan.
+//
+// Invariants:
+//  1. There is no write-ahead log, because the frames in JetStream are one. A crash loses the latest
+//     batches, but what survives is a prefix of whole batches.
+//  2. So a consumer writes its position in the same batch as the rows, and nothing is ever ingested
+//     or excised: those would break the prefix.
+//  3. Everything here can be rebuilt from the log.
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/millrace-db/millrace/internal/schema"
+)
+
+// formatVersion covers the layout of keys, the notes and the items in rows.
+const formatVersion = 1
+
+// Config sizes a store.
+type Config struct {
+	Dir      string
+	Cache    *pebble.Cache // shared among a process's stores; memtables are charged to it
+	MemTable int64
+	FS       vfs.FS // nil for the real one
+	Logger   *slog.Logger
+}
+
+// DB is one role's rows.
+type DB struct {
+	Reader
+	pebble *pebble.DB
+	dir    string
+}
+
+// Open opens or creates a store.
+func Open(config Config) (*DB, error) {
+	options := &pebble.Options{
+		Cache:                       config.Cache,
+		DisableWAL:                  true,
+		FS:                          config.FS,
+		FormatMajorVersion:          pebble.FormatValueSeparation,
+		Logger:                      pebbleLogger{config.Logger},
+		MemTableSize:                uint64(config.MemTable),
+		MemTableStopWritesThreshold: 3,
+		L0CompactionThreshold:       4,
+		L0StopWritesThreshold:       40,
+		LBaseMaxBytes:               256 << 20,
+		FlushSplitBytes:             16 << 20,
+	}
+	options.TargetFileSizes[0] = 16 << 20
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	opened, err := pebble.Open(config.Dir, options)
+	if err != nil {
+		return nil, fmt.Errorf("open %s, which can be deleted to rebuild it from the log: %w", config.Dir, err)
+	}
+	db := &DB{Reader: Reader{opened}, pebble: opened, dir: config.Dir}
+	if format, err := db.Remember("format", strconv.Itoa(formatVersion)); err != nil {
+		return nil, errors.Join(err, opened.Close())
+	} else if format != strconv.Itoa(formatVersion) {
+		return nil, errors.Join(fmt.Errorf("%s has format %s and this Millrace reads %d: run a newer one", config.Dir, format, formatVersion), opened.Close())
+	}
+	return db, nil
+}
+
+// Remember returns the note with the given name, which it first sets to value if there is none.
+func (db *DB) Remember(name, value string) (string, error) {
+	stored, err := db.Get(notes, schema.Key(name))
+	if err != nil || stored != nil {
+		return string(stored), err
+	}
+	batch := db.NewBatch()
+	batch.SetNote(name, []byte(value))
+	return value, batch.Commit()
+}
+
+// BelongTo ties the store to a database, and refuses one that was built from another's log.
+func (db *DB) BelongTo(database string) error {
+	owner, err := db.Remember("database", database)
+	if err == nil && owner != database {
+		return fmt.Errorf("%s was built from another log than this one. If the log was lost or replaced, this directory "+
+			"may hold the only copy of the data; if not, delete it to rebuild it", db.dir)
+	}
+	return err
+}
+
+// Flush makes everything committed so far survive a crash.
+func (db *DB) Flush() error { return db.pebble.Flush() }
+
+// Close flushes the store, which Pebble's Close does not, and closes it.
+func (db *DB) Close() error { return errors.Join(db.pebble.Flush(), db.pebble.Close()) }
+
+// Size estimates the bytes on disk of a span of a space. It does not see the latest writes.
+func (db *DB) Size(space schema.ID, span schema.Span) (uint64, error) {
+	return db.pebble.EstimateDiskUsage(address(nil, space, span.Start), address(nil, space, span.End))
+}
+
+// Snapshot is the store at one moment.
+type Snapshot struct {
+	Reader
+	snapshot *pebble.Snapshot
+}
+
+// Snapshot pins the store's present state until it is closed.
+func (db *DB) Snapshot() Snapshot {
+	snapshot := db.pebble.NewSnapshot()
+	return Snapshot{Reader{snapshot}, snapshot}
+}
+
+// Close releases the snapshot.
+func (s Snapshot) Close() { _ = s.snapshot.Close() } // it always returns nil
+
+// Reader reads a store or a snapshot of one.
+type Reader struct {
+	source pebble.Reader
+}
+
+// Get returns a copy of a row, or nil.
+func (r Reader) Get(space schema.ID, key schema.Key) ([]byte, error) {
+	value, closer, err := r.source.Get(address(make([]byte, 0, spaceLen+len(key)), space, key))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(value), closer.Close()
+}
+
+const spaceLen = 4
+
+func address(dst []byte, space schema.ID, key schema.Key) []byte {
+	return append(binary.BigEndian.AppendUint32(dst, uint32(space)), key...)
+}
+
+type pebbleLogger struct{ *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any)  { l.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	l.Errorf(format, args...)
+	os.Exit(1)
+}
