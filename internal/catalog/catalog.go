@@ -212,6 +212,21 @@ func (c *Catalog) Update(ctx context.Context, change func(draft *State) error) (
 	}
 }
 
+// Amend is Update for a change that is usually not needed: it leaves the log alone if the change
+// would make no difference to the state that this process has.
+func (c *Catalog) Amend(ctx context.Context, change func(draft *State)) error {
+	state := c.Get()
+	trial := state.Clone()
+	if change(trial); !diff(state, trial).changes(state) {
+		return nil
+	}
+	_, err := c.Update(ctx, func(draft *State) error {
+		change(draft)
+		return nil
+	})
+	return err
+}
+
 // record appends the frame that leads to next: empty if that is the state already there.
 func (c *Catalog) record(ctx context.Context, at position, next *State) (log.Head, error) {
 	switch {

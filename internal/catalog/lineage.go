@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
@@ -106,4 +107,16 @@ func (s *State) Ancestors(p *Partition) []*Partition {
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *Partition) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Tiled reports whether the active partitions cover every key.
+func (s *State) Tiled() bool {
+	rest := schema.Everything()
+	for _, p := range s.active {
+		if !bytes.Equal(p.Span.Start, rest.Start) {
+			return false
+		}
+		rest.Start = p.Span.End
+	}
+	return rest.Empty()
 }

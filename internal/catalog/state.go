@@ -62,9 +62,10 @@ type Partition struct {
 	Origin   log.Head      // the position before its first frame
 	End      log.Head      `json:",omitzero"` // its final frame, once closed
 
-	Owner    ServiceID   `json:",omitempty"`
-	Standbys []ServiceID `json:",omitempty"`
-	Handover bool        `json:",omitempty"` // the last owner was alive when replaced, and will release
+	Owner     ServiceID   `json:",omitempty"`
+	Standbys  []ServiceID `json:",omitempty"`
+	Successor ServiceID   `json:",omitempty"` // is to own it once it has caught up
+	Handover  bool        `json:",omitempty"` // the last owner was alive when replaced, and will release
 
 	Snapshot *Snapshot `json:",omitempty"`
 	Litter   []string  `json:",omitempty"` // snapshot logs that are unfinished or replaced
@@ -101,9 +102,13 @@ type IndexRange struct {
 	Index    schema.ID
 	Span     schema.Span
 	Holders  []ServiceID `json:",omitempty"`
+	Leaving  []ServiceID `json:",omitempty"` // holders to let go once all the others have built it
 	Built    bool        `json:",omitempty"` // some holder has finished its backfill
 	Replaces []schema.ID `json:",omitempty"` // ranges to drop once all their successors are built
 }
+
+// HeldBy reports whether the service is one of the range's holders.
+func (r *IndexRange) HeldBy(service ServiceID) bool { return slices.Contains(r.Holders, service) }
 
 // Table returns the named table, or nil.
 func (s *State) Table(name string) *schema.Table { return s.byName[name] }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Value is a variable with one writer at a time, whose changes can be awaited. Reading it takes no
+// Value is a variable whose changes can be awaited. Reading it takes no
 // lock, so what it holds must not be modified once set.
 type Value[T any] struct {
 	current atomic.Pointer[version[T]]

@@ -1,0 +1,176 @@
+package gsi
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/schema"
+	"github.com/millrace-db/millrace/internal/store"
+	"github.com/millrace-db/millrace/internal/watch"
+	"github.com/millrace-db/millrace/log"
+)
+
+// The store's notes: a live generation's starting positions, and the shared tail's cursors.
+const (
+	generationPrefix = "generation/"
+	cursorPrefix     = "cursor/"
+)
+
+// generation is this indexer's copy of an index range, in the space with the range's ID.
+type generation struct {
+	ID    schema.ID
+	span  schema.Span
+	table *schema.Table // what decides an entry never changes, so any version of the definition will do
+	index *schema.Index
+	// seen is how far it had read when it last joined the shared tail, which may be behind that.
+	seen catalog.Cursors
+}
+
+// generations is immutable, as are the live generations in it.
+type generations map[schema.ID]*generation
+
+func newGeneration(state *catalog.State, r *catalog.IndexRange) *generation {
+	table := state.Tables[r.Table]
+	return &generation{ID: r.ID, span: r.Span, table: table, index: table.IndexByID(r.Index)}
+}
+
+func (g *generation) apply(batch *store.Batch, change log.Change) {
+	batch.SetEntry(g.ID, g.span, g.table.EntryChange(g.index, change.Key, change.Old, change.New))
+}
+
+func generationNote(id schema.ID) string       { return generationPrefix + strconv.Itoa(int(id)) }
+func cursorNote(id catalog.PartitionID) string { return cursorPrefix + strconv.Itoa(int(id)) }
+
+// load reads the live generations, and erases those that were unfinished or are no longer wanted.
+func (x *Indexer) load() error {
+	state, live, cursors := x.Catalog.Get(), generations{}, catalog.Cursors{}
+	batch := x.DB.NewBatch()
+	if err := x.DB.Notes(generationPrefix, func(name string, note []byte) error {
+		id, err := strconv.Atoi(name)
+		if err != nil || !x.holds(state, schema.ID(id)) {
+			batch.SetNote(generationPrefix+name, nil)
+			return err
+		}
+		g := newGeneration(state, state.IndexRanges[schema.ID(id)])
+		live[g.ID] = g
+		return json.Unmarshal(note, &g.seen)
+	}); err != nil {
+		return err
+	}
+	if err := x.DB.Notes(cursorPrefix, func(name string, note []byte) error {
+		id, err := strconv.Atoi(name)
+		cursors[catalog.PartitionID(id)] = log.ParseHead(note)
+		return err
+	}); err != nil {
+		return err
+	}
+	spaces, err := x.DB.Spaces()
+	if err != nil {
+		return err
+	}
+	for _, space := range spaces {
+		if live[space] == nil {
+			batch.Drop(space)
+		}
+	}
+	x.live, x.progress = watch.NewValue(live), newProgress(cursors)
+	return batch.Commit()
+}
+
+// join makes freshly built generations live. Where they are behind the shared tail, it is wound back
+// to them, and the other generations note how far they have already read.
+func (x *Indexer) join(built []*generation) error {
+	x.pause()
+	live, before := maps.Clone(x.live.Get()), x.progress.cursors()
+	after, changed := built[0].seen, built
+	if len(live) > 0 {
+		after = earlier(before, after)
+		if !after.Covers(before) {
+			for _, g := range live {
+				g = new(*g)
+				g.seen = later(g.seen, before)
+				changed = append(slices.Clip(changed), g)
+			}
+		}
+	}
+	batch := x.DB.NewBatch()
+	for _, g := range changed {
+		note, err := json.Marshal(g.seen)
+		if err != nil {
+			return err
+		}
+		batch.SetNote(generationNote(g.ID), note)
+		live[g.ID] = g
+	}
+	for id := range before {
+		batch.SetNote(cursorNote(id), nil)
+	}
+	for id, head := range after {
+		batch.SetNote(cursorNote(id), head.Append(nil))
+	}
+	if err := batch.Commit(); err != nil {
+		return err
+	}
+	// In this order: a strong read must not judge a new generation by cursors that are ahead of it.
+	x.progress.reset(after)
+	x.live.Set(live)
+	x.progress.wake()
+	return nil
+}
+
+// earlier returns the positions that both sets of cursors have reached.
+func earlier(a, b catalog.Cursors) catalog.Cursors {
+	both := catalog.Cursors{}
+	for id, head := range a {
+		if b.Reached(id, head.Seq) {
+			both[id] = head
+		} else if other, begun := b[id]; begun {
+			both[id] = other
+		}
+	}
+	return both
+}
+
+// later returns the positions that either set of cursors has reached.
+func later(a, b catalog.Cursors) catalog.Cursors {
+	either := maps.Clone(a)
+	for id, head := range b {
+		if !a.Reached(id, head.Seq) {
+			either[id] = head
+		}
+	}
+	return either
+}
+
+// drop erases the live generations that match.
+func (x *Indexer) drop(matches func(*generation) bool) error {
+	var dropped []*generation
+	for _, g := range x.live.Get() {
+		if matches(g) {
+			dropped = append(dropped, g)
+		}
+	}
+	if len(dropped) == 0 {
+		return nil
+	}
+	x.pause()
+	live := maps.Clone(x.live.Get())
+	for _, g := range dropped {
+		delete(live, g.ID)
+	}
+	x.live.Set(live)
+	x.progress.wake()
+	return x.erase(dropped)
+}
+
+func (x *Indexer) erase(gone []*generation) error {
+	batch := x.DB.NewBatch()
+	for _, g := range gone {
+		batch.SetNote(generationNote(g.ID), nil)
+		batch.Drop(g.ID)
+	}
+	return batch.Commit()
+}

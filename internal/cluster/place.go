@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/placement"
+	"github.com/millrace-db/millrace/internal/watch"
+)
+
+const (
+	surveyEvery = 500 * time.Millisecond
+	surveyLimit = time.Second
+)
+
+// Survey returns the living services with what each of them reports. One that is slow is left without a report.
+func (r *Router) Survey(ctx context.Context) placement.View {
+	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
+	defer cancel()
+	view := placement.View{Members: r.members.Alive(), Reports: map[catalog.ServiceID]placement.Report{}}
+	reports := make([]placement.Report, len(view.Members))
+	for i, err := range together(len(reports), func(i int) (err error) {
+		reports[i], err = call(ctx, r, view.Members[i].ID, reportMethod, struct{}{})
+		return err
+	}) {
+		if err == nil {
+			view.Reports[view.Members[i].ID] = reports[i]
+		}
+	}
+	return view
+}
+
+// leading reports whether it is this service's turn to place work. Two that both think so only waste effort.
+func (r *Router) leading(alive []placement.Member) bool {
+	i := slices.IndexFunc(alive, func(m placement.Member) bool { return m.Settled && !m.Stopping })
+	return i >= 0 && alive[i].ID == r.members.self.ID
+}
+
+// Place keeps partitions and index ranges on living services, whenever this one leads.
+func (r *Router) Place(ctx context.Context) error {
+	// Surveys run apart, so that a service that hangs does not delay its own replacement.
+	surveys := watch.NewValue(placement.View{})
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		for watch.Sleep(ctx, surveyEvery) {
+			var view placement.View
+			if r.leading(r.members.Alive()) {
+				view = r.Survey(ctx)
+			}
+			surveys.Set(view)
+		}
+		return ctx.Err()
+	})
+	group.Go(func() error {
+		for {
+			_, catalogChanged := r.catalog.Watch()
+			roster, membersChanged := r.members.known.Watch()
+			view, surveyed := surveys.Watch()
+			if view.Members = roster.alive; r.leading(view.Members) {
+				if err := r.place(ctx, view); err != nil && ctx.Err() == nil {
+					r.logger.Warn("cannot place partitions and indexes", "error", err)
+				}
+			}
+			select {
+			case <-catalogChanged:
+			case <-membersChanged:
+			case <-surveyed:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	})
+	return group.Wait()
+}
+
+func (r *Router) place(ctx context.Context, view placement.View) error {
+	if err := r.catalog.OpenRoots(ctx); err != nil {
+		return err
+	}
+	return r.catalog.Amend(ctx, func(draft *catalog.State) {
+		placement.Repair(draft, view)
+		placement.Balance(draft, view)
+	})
+}
+
+// HandOver has this service's partitions taken over, and waits for that if another writer is alive.
+func (r *Router) HandOver(ctx context.Context) {
+	const limit = 3 * time.Second
+	r.members.Stop()
+	self := r.members.self.ID
+	r.catalog.AwaitFor(ctx, limit, func(state *catalog.State) bool {
+		heirs := placement.View{Members: r.members.Alive()}.Able(placement.Writer)
+		return !slices.ContainsFunc(heirs, func(m placement.Member) bool { return m.ID != self }) ||
+			!slices.ContainsFunc(state.Active(), func(p *catalog.Partition) bool { return p.Owner == self })
+	})
+}
