@@ -19,7 +19,10 @@ const module = "github.com/millrace-db/millrace/"
 // layers lists the product from top to bottom. A package may import only its own layer and those below it.
 var layers = []string{
 	"cmd",
+	"millracetest",
 	"internal/cli",
+	"route",
+	"internal/demo",
 	"internal/bench",
 	"internal/transfer",
 	"internal/client",
@@ -28,13 +31,16 @@ var layers = []string{
 	"internal/api",
 	"internal/partiql",
 	"internal/backup",
+	"internal/history",
 	"internal/itemfile",
 	"internal/cluster",
+	"internal/placement",
 	"streams",
 	"gsi",
 	"partition",
 	"internal/peer",
 	"internal/auth",
+	"internal/broker",
 	"internal/store",
 	"internal/catalog",
 	"log",
@@ -42,6 +48,7 @@ var layers = []string{
 	"internal/schema",
 	"internal/expr",
 	"internal/item",
+	"internal/watch",
 }
 
 // Tests are left out, since they may assemble a package's real peers from any layer.

@@ -79,6 +79,9 @@ func NewMembers(self placement.Member, mux *peer.Mux, secret string, peerTLS *tl
 // Alive returns the living services in order of ID.
 func (m *Members) Alive() []placement.Member { return m.known.Get().alive }
 
+// Settled reports whether this service has listened for long enough to know who else is alive.
+func (m *Members) Settled() bool { return m.known.Get().entries[m.self.ID].Settled }
+
 // IsAlive reports whether a service is alive.
 func (m *Members) IsAlive(id catalog.ServiceID) bool { return m.known.Get().entries[id].alive }
 

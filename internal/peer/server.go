@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"maps"
 	"net"
+	"reflect"
 	"slices"
 
 	"github.com/valyala/fasthttp"
@@ -62,7 +63,7 @@ func (m *Mux) dispatch(ctx context.Context, l *link) error {
 	method := m.handlers[h.Method]
 	if method == nil {
 		answer(nil, errNotServed)
-		return l.decoder.Decode(nil)
+		return l.decoder.DecodeValue(reflect.Value{}) // discards the request
 	}
 	work, err := method.decode(l.decoder)
 	if err != nil {

@@ -1,0 +1,4 @@
+package cli
+
+// HistoryCommands is a group of commands.
+type HistoryCommands struct{}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/millrace-db/millrace/internal/node"
+	"github.com/millrace-db/millrace/internal/placement"
+)
+
+const (
+	leastMemory    = 128 << 20
+	mostPartitions = 1024
+)
+
+// ServiceFlags is what every role takes.
+type ServiceFlags struct {
+	NetworkFlags
+	Partitions int    `default:"1" help:"Partitions of a new database. Counts only at its first start."`
+	IndexReads string `enum:"strong,eventual," default:"" placeholder:"strong|eventual" help:"Whether a GSI read waits for all acknowledged writes (default: strong under serve without --index-lag, else eventual)."`
+	Memory     Size   `default:"1GiB" help:"Memory to stay within."`
+	ArchiveFlags
+	LogFlags
+}
+
+// WriterFlags is what a process that owns partitions takes.
+type WriterFlags struct {
+	History     time.Duration `default:"24h" help:"How long the log is kept beyond what a rebuild needs."`
+	HistorySize Size          `default:"1GiB" help:"The most log that --history keeps for each partition."`
+}
+
+// IndexerFlags is what a process that builds indexes takes.
+type IndexerFlags struct {
+	IndexLag time.Duration `placeholder:"DURATION" help:"Hold indexes back by this long, to test code against stale ones."`
+}
+
+func (f *ServiceFlags) config(role placement.Role, data string) node.Config {
+	return node.Config{
+		Role:             role,
+		Data:             data,
+		Memory:           int64(f.Memory),
+		Logger:           f.logger(),
+		Network:          f.network(),
+		Partitions:       f.Partitions,
+		Weight:           1,
+		StrongIndexReads: f.IndexReads == "strong",
+		Archive:          f.ArchiveFlags.config(),
+	}
+}
+
+func (f *WriterFlags) addTo(config *node.Config) {
+	config.History, config.HistoryBytes = f.History, uint64(f.HistorySize)
+}
+
+func runNode(ctx context.Context, config node.Config) error {
+	switch {
+	case config.Memory < leastMemory:
+		return errors.New("--memory must be at least 128MiB")
+	case config.Partitions < 1 || config.Partitions > mostPartitions:
+		return fmt.Errorf("--partitions must be from 1 to %d", mostPartitions)
+	case config.Weight <= 0:
+		return errors.New("--weight must be above 0")
+	case config.History < 0 || config.IndexLag < 0:
+		return errors.New("--history and --index-lag cannot be negative")
+	}
+	tuneCollector(config.Memory)
+	n, err := node.Open(ctx, config)
+	if ctx.Err() != nil && err != nil {
+		return nil //nolint:nilerr // asked to stop while waiting for the log
+	} else if err != nil {
+		return err
+	}
+	return n.Run(ctx)
+}
+
+// Serve runs every role and the log in one process.
+type Serve struct {
+	Data string `default:"./millrace-data" placeholder:"DIR" help:"Directory for the data (default: ${default})."`
+	ServiceFlags
+	WriterFlags
+	IndexerFlags
+	EmbeddedLogFlags
+	ElasticFlags
+}
+
+// Run serves until the context ends.
+func (c *Serve) Run(ctx context.Context) error {
+	config := c.ServiceFlags.config(placement.All, c.Data)
+	c.WriterFlags.addTo(&config)
+	c.EmbeddedLogFlags.addTo(&config.Network)
+	config.IndexLag, config.Elastic = c.IndexLag, c.ElasticFlags.config()
+	// Strong reads would hide the lag from the code that it is meant to test.
+	config.StrongIndexReads = config.StrongIndexReads || c.IndexReads == "" && c.IndexLag == 0
+	return runNode(ctx, config)
+}
+
+// Writer owns partitions.
+type Writer struct {
+	Data   string  `required:"" placeholder:"DIR" help:"Directory for this service's copy of its partitions."`
+	Weight float64 `default:"1" help:"This writer's share of the partitions, relative to the others'."`
+	MemberFlags
+	ServiceFlags
+	WriterFlags
+	ElasticFlags
+}
+
+// Run serves until the context ends.
+func (c *Writer) Run(ctx context.Context) error {
+	config := c.ServiceFlags.config(placement.Writer, c.Data)
+	c.WriterFlags.addTo(&config)
+	c.MemberFlags.addTo(&config.Network)
+	config.Weight, config.Elastic = c.Weight, c.ElasticFlags.config()
+	return runNode(ctx, config)
+}
+
+// Indexer builds global indexes and change streams.
+type Indexer struct {
+	Data   string  `required:"" placeholder:"DIR" help:"Directory for this service's indexes."`
+	Weight float64 `default:"1" help:"This indexer's share of the indexes, relative to the others'."`
+	MemberFlags
+	ServiceFlags
+	IndexerFlags
+}
+
+// Run serves until the context ends.
+func (c *Indexer) Run(ctx context.Context) error {
+	config := c.config(placement.Indexer, c.Data)
+	c.addTo(&config.Network)
+	config.Weight, config.IndexLag = c.Weight, c.IndexLag
+	return runNode(ctx, config)
+}
+
+// Reader serves eventual reads from its own copy of every partition.
+type Reader struct {
+	Data string `placeholder:"DIR" help:"Directory for this service's copy of the tables. Without it, the reader only routes."`
+	MemberFlags
+	ServiceFlags
+}
+
+// Run serves until the context ends.
+func (c *Reader) Run(ctx context.Context) error {
+	config := c.config(placement.Reader, c.Data)
+	if c.addTo(&config.Network); c.Data == "" {
+		config.Role = placement.Router
+	}
+	return runNode(ctx, config)
+}

@@ -1,0 +1,4 @@
+package cli
+
+// StreamCommands is a group of commands.
+type StreamCommands struct{}

@@ -1,0 +1,36 @@
+package node
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/millrace-db/millrace/internal/placement"
+)
+
+// Config describes one process. The commands' flags explain the fields.
+type Config struct {
+	Role   placement.Role
+	Data   string
+	Memory int64
+	Logger *slog.Logger
+
+	Network    Network
+	Partitions int
+	Weight     float64
+	Elastic    Elastic
+
+	StrongIndexReads bool
+	IndexLag         time.Duration
+	History          time.Duration
+	HistoryBytes     uint64
+	Archive          Archive
+}
+
+// How Memory is shared out. The rest is for JetStream's blocks, the runtime and the garbage collector.
+func (c *Config) cacheBytes() int64    { return CacheBytes(c.Memory) }
+func (c *Config) memTableBytes() int64 { return min(c.Memory/32, 128<<20) }
+func (c *Config) requestBytes() int64  { return c.Memory / 8 }
+func (c *Config) queueBytes() int      { return int(min(c.Memory/256, 16<<20)) }
+
+// CacheBytes is the part of a process's memory that goes to Pebble's block cache and memtables.
+func CacheBytes(memory int64) int64 { return memory * 7 / 16 }

@@ -1,0 +1,5 @@
+package node
+
+import "context"
+
+func (n *Node) addConsole(context.Context) error { return nil }
