@@ -140,6 +140,8 @@ func TestItemRefusals(t *testing.T) {
 		put + `,"ConditionExpression":"a = b","ExpressionAttributeNames":{}}`: oneError + "ExpressionAttributeNames must not be empty",
 	})
 	refusedWith(t, db, tb, "UpdateItem", map[string]string{
+		keyed + `,"ReturnConsumedCapacity":"X","ReturnValues":"X"}`: oneError +
+			"Value 'X' at 'returnValues' failed to satisfy constraint: Member must satisfy enum value set: [ALL_NEW, UPDATED_OLD, ALL_OLD, NONE, UPDATED_NEW]",
 		keyed + `,"UpdateExpression":"REMOVE sk"}`: wereInvalid + "Cannot update attribute sk. This attribute is part of the key",
 		keyed + `,"UpdateExpression":"REMOVE a","ExpressionAttributeNames":{"#b":"b"}}`: oneError +
 			"Value provided in ExpressionAttributeNames unused in expressions: keys: {#b}",

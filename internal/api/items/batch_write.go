@@ -127,7 +127,7 @@ func (r *request) acceptBatchWrite(body []byte) (parts []tableWrites, err error)
 
 // readBatchEntries keeps one entry more than a batch may have, which is enough to refuse it.
 func readBatchEntries(d *decoder, invalid *error) []batchEntry {
-	entries := make([]batchEntry, 0, maxBatchWrites)
+	entries := make([]batchEntry, 0, maxBatchWrites) // on the stack
 	for i := range d.elements {
 		if i > maxBatchWrites {
 			d.skip()
@@ -146,7 +146,7 @@ func readBatchEntries(d *decoder, invalid *error) []batchEntry {
 		}
 		entries = append(entries, entry)
 	}
-	return entries
+	return slices.Clone(entries)
 }
 
 func (e *batchEntry) read(d *decoder, action op.Action, member string, invalid *error) {

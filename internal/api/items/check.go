@@ -30,10 +30,13 @@ func (r *request) accept(body []byte, accepted members) error {
 			return err
 		}
 	}
-	r.constrain(report.Request(), required)
 	if accepted&updateExpression != 0 && r.has(keyMember) {
+		// UpdateItem reports one failure, and looks at ReturnValues first.
+		r.constrainReturnValues(report.Request())
+		r.constrain(report.Request(), required)
 		return report.First()
 	}
+	r.constrain(report.Request(), required)
 	return report.Err()
 }
 
@@ -78,9 +81,7 @@ func (r *request) constrain(at validate.Field, required members) {
 	if r.has(selectMember) {
 		at.At("select").Enum(r.selection, selectSpecific, selectCount, selectAll, selectProjected)
 	}
-	if r.has(returnValues) {
-		at.At("returnValues").Enum(r.returnValues, allNew, updatedOld, allOld, none, updatedNew)
-	}
+	r.constrainReturnValues(at)
 	if r.has(returnValuesOnFailure) {
 		at.At("returnValuesOnConditionCheckFailure").Enum(r.returnValuesOnFailure, allOld, none)
 	}
@@ -102,6 +103,12 @@ func (r *request) constrain(at validate.Field, required members) {
 	for missing := required &^ (r.given | tableName); missing != 0; missing &= missing - 1 {
 		name := (missing & -missing).String()
 		at.At(string(name[0]|0x20) + name[1:]).Required(false)
+	}
+}
+
+func (r *request) constrainReturnValues(at validate.Field) {
+	if r.has(returnValues) {
+		at.At("returnValues").Enum(r.returnValues, allNew, updatedOld, allOld, none, updatedNew)
 	}
 }
 
