@@ -3,6 +3,7 @@ package partition
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/log"
@@ -14,7 +15,8 @@ type Status struct {
 	Head      log.Head
 	Owning    bool
 	Fault     string // why it cannot be read, if it cannot
-	Requests  uint64 // since the replica started
+	Size      Size
+	Load      Load
 }
 
 // Status describes the host's replicas, in order of partition.
@@ -22,9 +24,11 @@ func (h *Host) Status() []Status {
 	var all []Status
 	for _, r := range h.replicas.Get() {
 		now := r.condition.Get()
-		status := Status{Partition: r.id, Head: r.head.Get(), Owning: now.owner != nil, Requests: r.load.requests.Load()}
+		status := Status{Partition: r.id, Head: r.head.Get(), Owning: now.owner != nil}
 		if now.fault != nil {
 			status.Fault = now.fault.Error()
+		} else {
+			status.Size, status.Load = r.size(), r.load.summary(h.Catalog.Get().Tables, time.Now())
 		}
 		all = append(all, status)
 	}

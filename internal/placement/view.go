@@ -5,10 +5,12 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/millrace-db/millrace/gsi"
 	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/schema"
 	"github.com/millrace-db/millrace/partition"
 )
 
@@ -42,6 +44,16 @@ type Member struct {
 type Report struct {
 	Replicas []partition.Status
 	Indexer  gsi.Status
+	Sizes    map[schema.ID]uint64 // of its live index ranges
+}
+
+// Replica returns the service's account of a partition, and whether it has one.
+func (r Report) Replica(id catalog.PartitionID) (partition.Status, bool) {
+	i, ok := slices.BinarySearchFunc(r.Replicas, id, func(s partition.Status, id catalog.PartitionID) int { return cmp.Compare(s.Partition, id) })
+	if !ok {
+		return partition.Status{}, false
+	}
+	return r.Replicas[i], true
 }
 
 // View is the living services, in order of ID, and their latest reports.
@@ -62,5 +74,6 @@ func (v View) Able(job Role) []Member {
 
 // caughtUp reports whether a service has a readable replica of a partition.
 func (v View) caughtUp(service catalog.ServiceID, id catalog.PartitionID) bool {
-	return slices.ContainsFunc(v.Reports[service].Replicas, func(s partition.Status) bool { return s.Partition == id && s.Fault == "" })
+	status, ok := v.Reports[service].Replica(id)
+	return ok && status.Fault == ""
 }
