@@ -140,7 +140,7 @@ func Run(ctx context.Context, config Config) (report *Report, err error) {
 	for _, w := range workloads {
 		for _, e := range targets {
 			if e.results[w.Name] = e.run(ctx, w); ctx.Err() != nil {
-				return report, ctx.Err()
+				return report, context.Cause(ctx)
 			}
 			if config.Progress != nil {
 				config.Progress(e.results[w.Name])
@@ -168,6 +168,8 @@ func (e *target) run(ctx context.Context, w Workload) Result {
 		result.Lacking = string(reason)
 	case client.Code(err) == "UnknownOperationException":
 		result.Lacking = "does not have the operation"
+	case client.IsCredentialFault(err) && e.config.Interface == RawHTTP:
+		result.Failure = "the server verifies signatures; pass --interface signed"
 	case err != nil:
 		result.Failure = e.Server.Explain(err).Error()
 	default:

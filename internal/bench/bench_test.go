@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -42,6 +43,24 @@ func TestItemsHaveTheSizeAskedFor(t *testing.T) {
 		version, err := data.readOnly([]byte(`{"Item":`+string(text)+`}`), maxItems-1)
 		require.NoError(t, err)
 		require.EqualValues(t, firstVersion+7, version)
+	}
+}
+
+func TestConnectionsSpeakTLSAndSurviveAClose(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close")
+		_, _ = io.Copy(w, r.Body)
+	}))
+	defer server.Close()
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	trusting, err := client.New(t.Context(), server.URL, config.WithCustomCABundle(bytes.NewReader(authority)))
+	require.NoError(t, err)
+	conn, err := dial(t.Context(), trusting, false)
+	require.NoError(t, err)
+	for _, body := range []string{"{}", `{"a":1}`} {
+		reply, err := conn.call("GetItem", []byte(body))
+		require.NoError(t, err)
+		require.Equal(t, body, string(reply))
 	}
 }
 

@@ -75,8 +75,8 @@ func indexLag(t *table, workers []*worker) (*tally, error) {
 
 // subscriberLag listens with an ordinary JetStream consumer.
 func subscriberLag(t *table, workers []*worker) (*tally, error) {
-	if t.config.NATS == "" || t.config.Subject == "" {
-		return nil, lacking("needs --nats and --subject")
+	if t.config.NATS == "" {
+		return nil, lacking("needs --nats")
 	}
 	ctx := workers[0].ctx
 	connection, err := nats.Connect(t.config.NATS)

@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -59,13 +60,27 @@ func New(ctx context.Context, endpoint string, options ...func(*config.LoadOptio
 		aws.IsCredentialsProvider(cfg.Credentials, (*endpointcreds.Provider)(nil)) {
 		cfg.Credentials = credentials.NewStaticCredentialsProvider("millrace", "millrace", "")
 	}
-	base := aws.String(address.String())
+	base, sdk := aws.String(address.String()), cfg.Copy()
+	sdk.HTTPClient = PlainBodies{cfg.HTTPClient}
 	return &Client{
 		URL:      address,
-		DynamoDB: dynamodb.NewFromConfig(cfg, func(o *dynamodb.Options) { o.BaseEndpoint = base }),
-		Streams:  dynamodbstreams.NewFromConfig(cfg, func(o *dynamodbstreams.Options) { o.BaseEndpoint = base }),
+		DynamoDB: dynamodb.NewFromConfig(sdk, func(o *dynamodb.Options) { o.BaseEndpoint = base }),
+		Streams:  dynamodbstreams.NewFromConfig(sdk, func(o *dynamodbstreams.Options) { o.BaseEndpoint = base }),
 		config:   cfg,
 	}, nil
+}
+
+// PlainBodies hides the WriteTo method of the SDK's request bodies. The SDK closes a body as soon
+// as the reply begins, and WriteTo then fails with io.EOF. If the server is quick, net/http has
+// yet to make its last read, takes that for a failed write, and cuts the reply off.
+type PlainBodies struct{ aws.HTTPClient }
+
+// Do sends a request.
+func (p PlainBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.ContentLength > 0 {
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return p.HTTPClient.Do(request)
 }
 
 // TLSConfig returns the settings for a connection that the caller dials itself.

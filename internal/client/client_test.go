@@ -87,7 +87,7 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 	c, err := New(t.Context(), server.URL)
 	require.NoError(t, err)
 	_, err = c.DynamoDB.ListTables(t.Context(), &dynamodb.ListTablesInput{})
-	require.ErrorContains(t, c.Explain(err), "refused the credentials: Unknown key; set AWS_ACCESS_KEY_ID")
+	require.ErrorContains(t, c.Explain(err), "refused the credentials (Unknown key); set AWS_ACCESS_KEY_ID")
 
 	server.Close()
 	_, err = status(t, server.URL)

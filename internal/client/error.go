@@ -81,8 +81,8 @@ func (c *Client) Explain(err error) error {
 	switch {
 	case !ok:
 		return err
-	case refusal.Status == http.StatusUnauthorized || credentialFaults[refusal.Code]:
-		return fmt.Errorf("%s refused the credentials: %w; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, to a key that it knows", c.URL, err)
+	case refusal.Status == http.StatusUnauthorized || IsCredentialFault(err):
+		return fmt.Errorf("%s refused the credentials (%w); set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, to a key that it knows", c.URL, err)
 	case refusal.Status == http.StatusNotFound && refusal.Code == "":
 		return fmt.Errorf("%w; check that %s is a Millrace server of this version", err, c.URL)
 	case refusal.Status == http.StatusServiceUnavailable:
@@ -90,6 +90,9 @@ func (c *Client) Explain(err error) error {
 	}
 	return err
 }
+
+// IsCredentialFault reports whether a server refused a request's key or signature.
+func IsCredentialFault(err error) bool { return credentialFaults[Code(err)] }
 
 var credentialFaults = map[string]bool{
 	"UnrecognizedClientException":         true,

@@ -26,7 +26,7 @@ import (
 var job = Job{Parallel: 8, Notes: io.Discard}
 
 // unreliable serves a table "t" keyed on id, for failures that a real server does not give on demand.
-func unreliable(t *testing.T, answer func(body []byte) (status int, reply string)) Table {
+func unreliable(t testing.TB, answer func(body []byte) (status int, reply string)) Table {
 	var turn sync.Mutex
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		status, reply := http.StatusOK, `{"Table":{"KeySchema":[{"AttributeName":"id","KeyType":"HASH"}],"AttributeDefinitions":[{"AttributeName":"id","AttributeType":"S"}]}}`
