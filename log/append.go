@@ -67,9 +67,10 @@ func (l *Log) Append(ctx context.Context, previous Head, draft Frame) (Head, err
 func (l *Log) publish(ctx context.Context, m message, last uint64) (uint64, error) {
 	data := payloads.Get().(*[]byte)
 	defer payloads.Put(data)
-	*data = m.append((*data)[:0])
 
 	for firstTry := true; ; firstTry = false {
+		m.Seq = last + 1
+		*data = m.append((*data)[:0])
 		sendErr := l.send(ctx, *data, last)
 		if sendErr == nil {
 			return last + 1, nil

@@ -58,9 +58,9 @@ func ParseHead(b []byte) Head {
 	return Head{field(0), field(1), field(2), field(3), int64(field(4)), field(5), Mark(b[HeadSize-1])}
 }
 
-// message is one part of a frame. Every part repeats the header, with Seq left zero:
+// message is one part of a frame. Every part repeats the header, but for Seq, which is its own:
 //
-//	version | part | parts | previous hash | author | head | a slice of the body
+//	version | part | parts | previous hash | author | head | header sum | a slice of the body
 type message struct {
 	Head
 	part, parts uint16
@@ -69,16 +69,21 @@ type message struct {
 	body        []byte
 }
 
-const headerSize = 1 + 2 + 2 + 8 + 8 + HeadSize
+const headerSize = 1 + 2 + 2 + 8 + 8 + HeadSize + 4
+
+// headerSum guards a header apart from its frame: a garbled count of parts would otherwise make a
+// whole frame look like an unfinished one, which is skipped.
+func headerSum(header []byte) uint32 { return uint32(xxhash.Sum64(header)) }
 
 func (m message) append(dst []byte) []byte {
+	start := len(dst)
 	dst = append(dst, formatVersion)
 	dst = binary.BigEndian.AppendUint16(dst, m.part)
 	dst = binary.BigEndian.AppendUint16(dst, m.parts)
 	dst = binary.BigEndian.AppendUint64(dst, m.previous)
 	dst = binary.BigEndian.AppendUint64(dst, m.author)
-	m.Seq = 0
-	return append(m.Head.Append(dst), m.body...)
+	dst = m.Head.Append(dst)
+	return append(binary.BigEndian.AppendUint32(dst, headerSum(dst[start:])), m.body...)
 }
 
 func (l *Log) parse(seq uint64, data []byte) (message, error) {
@@ -97,7 +102,9 @@ func (l *Log) parse(seq uint64, data []byte) (message, error) {
 		Head:     ParseHead(data[21:]),
 		body:     data[headerSize:],
 	}
-	m.Seq = seq
+	if m.Seq != seq || binary.BigEndian.Uint32(data[headerSize-4:]) != headerSum(data[:headerSize-4]) {
+		return message{}, l.damaged("message %d has a garbled header", seq)
+	}
 	return m, nil
 }
 
@@ -106,6 +113,6 @@ func (m message) isLast() bool { return m.part+1 == m.parts }
 // sum hashes the frame that has this message's header and the given whole body.
 func (m message) sum(body []byte) uint64 {
 	var header [headerSize]byte
-	m.part, m.Hash, m.body = 0, xxhash.Sum64(body), nil
+	m.part, m.Seq, m.Hash, m.body = 0, 0, xxhash.Sum64(body), nil
 	return xxhash.Sum64(m.append(header[:0]))
 }

@@ -1,0 +1,106 @@
+package partition_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/op"
+	"github.com/millrace-db/millrace/internal/schema"
+	"github.com/millrace-db/millrace/partition"
+)
+
+func TestPowerCutsSplitsAndMergesLoseNothing(t *testing.T) {
+	for seed := range uint64(3) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(seed, 0))
+			r, want := newRig(t, 1, true), map[string]string{}
+			for round := range 12 {
+				for range 60 {
+					name := fmt.Sprint(random.IntN(200))
+					want[name] = fmt.Sprint(round, strings.Repeat("x", random.IntN(3000)))
+					r.put(name, want[name])
+				}
+				switch active := r.catalog.Get().Active(); {
+				case random.IntN(2) == 0:
+				case len(active) == 1:
+					r.plan([]catalog.PartitionID{active[0].ID}, schema.Segment(0, 2), schema.Segment(1, 2))
+				default:
+					r.plan([]catalog.PartitionID{active[0].ID, active[1].ID}, schema.Everything())
+				}
+				if random.IntN(4) == 0 {
+					r.disk = vfs.NewCrashableMem()
+				}
+				r.crash(random)
+				require.Equal(t, want, r.contents())
+			}
+		})
+	}
+}
+
+func TestWritesToOneKeySeeEachOtherBeforeTheyAreApplied(t *testing.T) {
+	r := newRig(t, 1, true)
+	const writers, each = 16, 50
+	var writing sync.WaitGroup
+	for w := range writers {
+		writing.Go(func() {
+			for n := range each {
+				_, err := r.Write(t.Context(), r.putOf("hot", fmt.Sprint(w, " ", n)))
+				assert.NoError(t, err)
+			}
+		})
+	}
+	writing.Wait()
+	changes := r.logged()
+	require.Len(t, changes, writers*each)
+	for i := 1; i < len(changes); i++ {
+		require.Equal(t, changes[i-1].New, changes[i].Old)
+	}
+}
+
+func TestDeposedOwnerNeitherCommitsNorAnswers(t *testing.T) {
+	t.Parallel()
+	for name, ask := range map[string]func(*rig) error{
+		"write": func(old *rig) error {
+			reply, err := old.host.Write(t.Context(), partition.WriteRequest{Partition: 1, Writes: []op.Write{old.putOf("k", "stale")}})
+			if err != nil {
+				return err
+			}
+			return reply.Results[0].Err
+		},
+		"write that changes nothing": func(old *rig) error {
+			reply, err := old.host.Write(t.Context(), partition.WriteRequest{Partition: 1, Writes: []op.Write{old.putOf("k", "old")}})
+			if err != nil {
+				return err
+			}
+			return reply.Results[0].Err
+		},
+		"consistent read": func(old *rig) error {
+			fresh := partition.Freshness{Partition: 1, Consistent: true}
+			_, err := old.host.Get(t.Context(), partition.GetRequest{Freshness: fresh, Gets: []op.Get{old.getOf("k")}})
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			old := newRig(t, 1, false)
+			old.stop()
+			old.start(false) // like a paused process, it will not hear that it has been replaced
+			old.put("k", "old")
+
+			successor := old.rival("b")
+			successor.assign("b")
+			successor.put("k", "new")
+			require.Equal(t, op.Moved, op.AsError(ask(old)).Code)
+			require.Equal(t, map[string]string{"k": "new"}, successor.contents())
+		})
+	}
+}
