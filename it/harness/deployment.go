@@ -28,6 +28,18 @@ func ServeWith(name string, flags ...string) Deployment {
 	return Deployment{Name: name, Start: func(t T) []*Process { return []*Process{Serve(t, flags...)} }}
 }
 
+// ClusterWith is the deployment of separate services behind the outermost one, which takes the given flags.
+func ClusterWith(name string, shape Shape, flags ...string) Deployment {
+	return Deployment{Name: name, Start: func(t T) []*Process {
+		c := NewCluster(t, shape)
+		front := c.Services()[0]
+		front.Args = append(front.Args, flags...)
+		c.Start()
+		c.WaitSpread()
+		return slices.Concat(c.Services(), c.Logs)
+	}}
+}
+
 // Shared runs all the tests of a package once for each of several deployments.
 type Shared struct {
 	deployment Deployment
