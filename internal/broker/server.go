@@ -1,116 +1,103 @@
 // Package broker runs NATS JetStream the way that the log needs it, and connects to it.
 //
 // Invariants:
-//  1. A server started here syncs every write before it acknowledges it.
+//  1. A server started here syncs every write before it acknowledges it. Any other is used only
+//     once it has shown that it does, or on the operator's word.
 //  2. It holds a lock on its directory. NATS takes none, and two servers on one directory lose writes.
-//  3. It opens no port that it was not asked to.
+//  3. It opens no port that it was not asked to, and none beyond loopback without a password.
+//  4. A subscriber can consume change streams and do nothing else.
+//  5. Passwords appear in no error and no log record.
 package broker
 
 import (
+	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
-)
+	"github.com/nats-io/nats.go"
 
-// maxPayload lets a large group commit, or the two images of a large item, go as one message.
-const maxPayload = 4 << 20
+	"github.com/millrace-db/millrace/log"
+)
 
 // ServerConfig describes one JetStream node.
 type ServerConfig struct {
 	Dir    string
 	Listen string // for clients; empty for none but this process
+	// SubscribersOnly keeps the log for this process alone.
+	SubscribersOnly bool
+
 	// Name, Cluster and Routes make it one of a cluster.
 	Name    string
 	Cluster string
 	Routes  []string
-	Logger  *slog.Logger
+
+	Password           string // of services and of the other nodes
+	SubscriberPassword string
+	TLS                *tls.Config // with a certificate, or nil
+	Logger             *slog.Logger
 }
 
 // Server is a running JetStream node.
 type Server struct {
-	nats *server.Server
-	lock *flock.Flock
+	nats     *server.Server
+	lock     *flock.Flock
+	password string
+	guard    *nats.Conn
 }
 
 // Start returns once the node accepts clients.
 func Start(config ServerConfig) (*Server, error) {
-	options, err := config.options()
-	if err != nil {
+	if err := config.check(); err != nil {
 		return nil, err
+	}
+	if config.SubscribersOnly {
+		config.Password = rand.Text()
 	}
 	lock, err := lockDir(config.Dir)
 	if err != nil {
 		return nil, err
 	}
-	node, err := server.NewServer(options)
+	s := &Server{lock: lock, password: config.Password}
+	options, err := config.options()
+	if err == nil {
+		s.nats, err = server.NewServer(options)
+	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
-	s := &Server{node, lock}
-	logger := &natsLogger{Logger: config.Logger.With("component", "nats"), fatal: make(chan error, 1)}
-	node.SetLoggerV2(logger, false, false, false)
-	node.Start()
-	for !node.ReadyForConnections(10 * time.Millisecond) {
-		if len(logger.fatal) > 0 {
+	if err = s.start(config.Logger); err == nil && config.Listen != "" {
+		err = s.guardConsumers(config.Logger)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start NATS: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start(logger *slog.Logger) error {
+	report := &natsLogger{Logger: logger.With("component", "nats"), fatal: make(chan error, 1)}
+	s.nats.SetLoggerV2(report, false, false, false)
+	s.nats.Start()
+	for len(report.fatal) == 0 {
+		if s.nats.ReadyForConnections(10 * time.Millisecond) {
 			break
 		}
 	}
 	select {
-	case err := <-logger.fatal:
-		return nil, errors.Join(fmt.Errorf("start NATS: %w", err), s.Close())
+	case err := <-report.fatal:
+		return err
 	default:
-		return s, nil
+		return nil
 	}
-}
-
-func (config ServerConfig) options() (options *server.Options, err error) {
-	options = &server.Options{
-		ServerName:             config.Name,
-		JetStream:              true,
-		StoreDir:               config.Dir,
-		SyncAlways:             true,
-		MaxPayload:             maxPayload,
-		DontListen:             config.Listen == "",
-		NoSigs:                 true,
-		DisableJetStreamBanner: true,
-	}
-	if config.Listen != "" {
-		if options.Host, options.Port, err = splitAddress(config.Listen); err != nil {
-			return nil, err
-		}
-	}
-	if config.Cluster != "" {
-		options.Cluster.Name = "millrace"
-		if options.Cluster.Host, options.Cluster.Port, err = splitAddress(config.Cluster); err != nil {
-			return nil, err
-		}
-		for _, route := range config.Routes {
-			options.Routes = append(options.Routes, server.RoutesFromStr("nats://"+route)...)
-		}
-	}
-	return options, nil
-}
-
-func splitAddress(address string) (host string, port int, err error) {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return "", 0, err
-	}
-	if !resolved.IP.IsLoopback() {
-		return "", 0, fmt.Errorf("refusing to open the log on %s, beyond loopback, without credentials", strconv.Quote(address))
-	}
-	if resolved.Port == 0 {
-		resolved.Port = server.RANDOM_PORT
-	}
-	return resolved.IP.String(), resolved.Port, nil
 }
 
 func lockDir(dir string) (*flock.Flock, error) {
@@ -129,8 +116,41 @@ func lockDir(dir string) (*flock.Flock, error) {
 // Address returns where the node listens for clients.
 func (s *Server) Address() net.Addr { return s.nats.Addr() }
 
+// Connect returns the logs of a node in this process.
+func (s *Server) Connect(logger *slog.Logger) (*log.Store, error) {
+	return openStore(s.dial(logUser, logger))
+}
+
+// ConnectChanges returns the JetStream that holds the change streams of a node in this process.
+func (s *Server) ConnectChanges(logger *slog.Logger) (*log.Store, error) {
+	return openStore(s.dial(changesUser, logger))
+}
+
+func (s *Server) dial(user string, logger *slog.Logger) (*nats.Conn, error) {
+	return ClientConfig{Logger: logger}.dial(Login{User: user, Password: s.password}, nats.InProcessServer(s.nats))
+}
+
+// Alive returns an error once JetStream has shut itself down, which only a restart undoes.
+func (s *Server) Alive() error {
+	if !s.nats.JetStreamEnabled() {
+		return errors.New("JetStream has stopped, as it does when its disk is full or fails")
+	}
+	return nil
+}
+
+// Ready returns an error unless the node is part of a quorum and current on all its streams.
+func (s *Server) Ready() error {
+	if health := s.nats.Healthz(nil); health.Error != "" {
+		return errors.New(health.Error)
+	}
+	return nil
+}
+
 // Close stops the node and unlocks its directory.
 func (s *Server) Close() error {
+	if s.guard != nil {
+		s.guard.Close()
+	}
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 	return s.lock.Unlock()
@@ -145,8 +165,14 @@ type natsLogger struct {
 func (l *natsLogger) Tracef(string, ...any)           {}
 func (l *natsLogger) Debugf(string, ...any)           {}
 func (l *natsLogger) Noticef(format string, v ...any) { l.Debug(fmt.Sprintf(format, v...)) }
-func (l *natsLogger) Warnf(format string, v ...any)   { l.Warn(fmt.Sprintf(format, v...)) }
 func (l *natsLogger) Errorf(format string, v ...any)  { l.Error(fmt.Sprintf(format, v...)) }
+
+func (l *natsLogger) Warnf(format string, v ...any) {
+	if !strings.HasPrefix(format, "Plaintext passwords") { // advice on a configuration file that there is none of
+		l.Warn(fmt.Sprintf(format, v...))
+	}
+}
+
 func (l *natsLogger) Fatalf(format string, v ...any) {
 	select {
 	case l.fatal <- fmt.Errorf(format, v...):

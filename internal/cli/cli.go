@@ -17,6 +17,7 @@ type Millrace struct {
 	Serve Serve `cmd:"" help:"Run the whole database in one process."`
 	Log   Log   `cmd:"" help:"Run one node of the log, for separate services."`
 
+	OperatorCommands
 	ClusterCommands
 	StreamCommands
 	HistoryCommands

@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/millrace-db/millrace/internal/auth"
 	"github.com/millrace-db/millrace/internal/broker"
+	"github.com/millrace-db/millrace/log"
 )
 
 // Network is how a node is reached, and how it reaches the log.
@@ -21,22 +24,34 @@ type Network struct {
 	Listen      string
 	Advertise   string
 	Credentials string
-	NATS        string // outside `serve`
-	NATSListen  string // under `serve`
+	TLS         TLSFiles
+
+	// Outside `serve`.
+	NATS                                 string
+	NATSLogin, ChangesLogin, SystemLogin Login
+	TrustSync                            bool
+
+	// Under `serve`.
+	NATSListen         string
+	SubscriberPassword Secret
 }
 
-// front is the node's one port.
+// front is the node's one port, and what else it has on the network.
 type front struct {
 	listener *net.TCPListener
+	url      url.URL
 	keys     *auth.Keys
+	ownTLS   *tls.Config // nil for plain HTTP
 	peerTLS  *tls.Config
 	starting *http.Server // answers until the node can
+	changes  *log.Store
 }
 
 // URL returns where the node can be reached.
-func (n *Node) URL() string {
-	return "http://" + cmp.Or(n.config.Network.Advertise, n.front.listener.Addr().String())
-}
+func (n *Node) URL() string { return n.front.url.String() }
+
+// changes returns the JetStream for change streams. Subscribers can read all that it holds.
+func (n *Node) changes() *log.Store { return n.front.changes }
 
 func (n *Node) listen(context.Context) (err error) {
 	network := n.config.Network
@@ -45,6 +60,9 @@ func (n *Node) listen(context.Context) (err error) {
 		if n.front.keys, err = auth.Load(network.Credentials); err != nil {
 			return err
 		}
+	}
+	if n.front.ownTLS, n.front.peerTLS, err = network.TLS.Load(); err != nil {
+		return err
 	}
 	address, err := net.ResolveTCPAddr("tcp", network.Listen)
 	if err != nil {
@@ -59,11 +77,41 @@ func (n *Node) listen(context.Context) (err error) {
 		return err
 	}
 	n.closeWith(func() { _ = n.front.open().Close() }) // the API server may have closed it
+	if err := n.front.advertise(network.Advertise); err != nil {
+		return err
+	}
 	n.config.Logger.Info("listening", "address", n.front.listener.Addr().String(), "role", n.config.Role)
 	if n.alone() {
 		return nil // it starts at once, so connections can just queue
 	}
 	return n.front.stall()
+}
+
+// advertise sets the node's URL from a host, a host and port, or nothing.
+func (f *front) advertise(address string) error {
+	f.url = url.URL{Scheme: "http", Host: cmp.Or(address, f.listener.Addr().String())}
+	if f.ownTLS != nil {
+		f.url.Scheme = "https"
+	}
+	if f.url.Port() == "" {
+		f.url.Host = net.JoinHostPort(f.url.Hostname(), strconv.Itoa(f.listener.Addr().(*net.TCPAddr).Port))
+	}
+	if _, err := url.Parse(f.url.String()); address != "" && (err != nil || f.nameless()) {
+		return fmt.Errorf("--advertise must be a host, or host:port, that the other services reach, not %q", address)
+	}
+	return nil
+}
+
+// nameless reports whether the node's URL stands for every interface, and so leads to none.
+func (f *front) nameless() bool {
+	return f.url.Hostname() == "" || net.ParseIP(f.url.Hostname()).IsUnspecified()
+}
+
+func (f *front) secure(listener net.Listener) net.Listener {
+	if f.ownTLS == nil {
+		return listener
+	}
+	return tls.NewListener(listener, f.ownTLS)
 }
 
 // stall answers on a duplicate of the socket while the node waits for the log.
@@ -83,7 +131,7 @@ func (f *front) stall() error {
 		}
 	})}
 	f.starting.SetKeepAlivesEnabled(false)
-	go f.starting.Serve(duplicate) //nolint:errcheck // it ends when it is shut down
+	go f.starting.Serve(f.secure(duplicate)) //nolint:errcheck // it ends when it is shut down
 	return nil
 }
 
@@ -92,29 +140,61 @@ func (f *front) open() net.Listener {
 	if f.starting != nil {
 		_ = f.starting.Shutdown(context.Background()) // only closing the duplicate can fail
 	}
-	return f.listener
+	return f.secure(f.listener)
 }
 
-func (n *Node) openLog(ctx context.Context) (err error) {
+func (n *Node) openLog(ctx context.Context) error {
 	if n.alone() {
-		err = n.embedLog()
-	} else {
-		n.logs, err = broker.Connect(ctx, broker.ClientConfig{URL: n.config.Network.NATS, Logger: n.config.Logger})
+		return n.embedLog()
 	}
-	if err == nil {
-		n.closeWith(n.logs.JetStream.Conn().Close)
+	network := n.config.Network
+	config := broker.ClientConfig{URL: network.NATS, TLS: n.front.peerTLS, TrustSync: network.TrustSync, Logger: n.config.Logger}
+	if err := errors.Join(
+		network.NATSLogin.load(&config.Login), network.ChangesLogin.load(&config.Changes), network.SystemLogin.load(&config.System),
+	); err != nil {
+		return err
 	}
-	return err
+	client, err := broker.Connect(ctx, config)
+	if err != nil {
+		return err
+	}
+	n.logs, n.front.changes = client.Logs, client.Changes
+	n.actors = append(n.actors, client.Run)
+	n.closeWith(client.Close)
+	if n.front.nameless() { // the interface that reaches the log is the one most likely to reach its other clients
+		host, _, _ := net.SplitHostPort(n.logs.JetStream.Conn().LocalAddr()) // advertise refuses an empty one
+		if err := n.front.advertise(net.JoinHostPort(host, n.front.url.Port())); err != nil {
+			return err
+		}
+		n.config.Logger.Info("advertising the interface that reaches the log; --advertise overrides it", "url", n.URL())
+	}
+	return nil
 }
 
 func (n *Node) embedLog() error {
+	network, logger := n.config.Network, n.config.Logger
+	password, err := network.SubscriberPassword.Read()
+	if err != nil {
+		return err
+	}
 	server, err := broker.Start(broker.ServerConfig{
-		Dir: filepath.Join(n.config.Data, "log"), Listen: n.config.Network.NATSListen, Logger: n.config.Logger,
+		Dir: filepath.Join(n.config.Data, "log"), Listen: network.NATSListen, SubscribersOnly: true,
+		SubscriberPassword: password, TLS: n.front.ownTLS, Logger: logger,
 	})
 	if err != nil {
 		return err
 	}
 	n.closers = append(n.closers, server.Close)
-	n.logs, err = server.Connect(n.config.Logger)
-	return err
+	if network.NATSListen != "" {
+		logger.Info("accepting subscribers", "nats", server.Address().String())
+	}
+	if n.logs, err = server.Connect(logger); err != nil {
+		return err
+	}
+	n.closeWith(n.logs.JetStream.Conn().Close)
+	if n.front.changes, err = server.ConnectChanges(logger); err != nil {
+		return err
+	}
+	n.closeWith(n.front.changes.JetStream.Conn().Close)
+	return nil
 }

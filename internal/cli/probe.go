@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/millrace-db/millrace/internal/node"
+)
+
+// OperatorCommands is what a container needs, so that its image holds one binary.
+type OperatorCommands struct {
+	Writer  Writer  `cmd:"" help:"Run a service that owns partitions."`
+	Indexer Indexer `cmd:"" help:"Run a service that builds global indexes and change streams."`
+	Reader  Reader  `cmd:"" help:"Run a service that answers reads, or only routes."`
+	Secrets Secrets `cmd:"" help:"Generate a cluster's secrets, or print its AWS variables."`
+	Probe   Probe   `cmd:"" help:"Ask a health check, and fail unless it passes."`
+}
+
+// Probe asks one health check.
+type Probe struct {
+	URL     string        `arg:"" default:"http://127.0.0.1:8000/readyz" help:"The check to ask (default: ${default})."`
+	TLSCA   string        `name:"tls-ca" placeholder:"FILE" help:"Authorities that sign the service's certificate (default: the system's)."`
+	Timeout time.Duration `default:"3s" help:"How long to wait for the answer."`
+}
+
+// Run returns an error unless the answer is 200.
+func (c *Probe) Run(ctx context.Context) error {
+	_, trust, err := node.TLSFiles{CA: c.TLSCA}.Load()
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL, nil)
+	if err != nil {
+		return err
+	}
+	client := http.Client{Timeout: c.Timeout, Transport: &http.Transport{TLSClientConfig: trust}}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10)) // the status is answer enough
+	return fmt.Errorf("%s: %s", response.Status, strings.TrimSpace(string(reason)))
+}
