@@ -19,6 +19,8 @@ func TestMain(m *testing.M) {
 	os.Exit(deployment.Run(m,
 		harness.ServeWith("serve"),
 		harness.ServeWith("partitioned", "--partitions", "4"),
+		harness.ClusterWith("cluster",
+			harness.Shape{Logs: 1, Writers: 2, Indexers: 2, Readers: 1, Routers: 1, Partitions: 4}, "--index-reads", "strong"),
 	))
 }
 

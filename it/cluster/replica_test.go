@@ -1,7 +1,6 @@
 package cluster_test
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -71,14 +70,7 @@ func TestServicesCatchUpBeforeTheyAreReady(t *testing.T) {
 	for _, item := range versioned(1)[:10] {
 		table.Delete(harness.Item{"pk": item["pk"]})
 	}
-	const written, bound = 128 << 20, 100 << 20
-	churned.Churn(written)
-	harness.Eventually(t, func() error {
-		if size := harness.DiskUse(c.Logs[0].Dir); size > bound {
-			return fmt.Errorf("the log takes %d MiB", size>>20)
-		}
-		return nil
-	})
+	churned.ForceTrim(c.Logs[0].Dir)
 
 	// Each eventual read is the service's first request after it is ready.
 	restartAndRead := func(when string) {

@@ -17,6 +17,8 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/require"
+
+	"github.com/millrace-db/millrace/internal/client"
 )
 
 const (
@@ -65,7 +67,7 @@ func Connect(t testing.TB, endpoint string, options ...ClientOption) *Client {
 		Region:       region,
 		BaseEndpoint: &endpoint,
 		Credentials:  credentials.NewStaticCredentialsProvider(dummyKey, dummyKey, ""),
-		HTTPClient:   &http.Client{Transport: transport, Timeout: Patience},
+		HTTPClient:   client.PlainBodies{HTTPClient: &http.Client{Transport: transport, Timeout: Patience}},
 		Retryer:      func() aws.Retryer { return aws.NopRetryer{} },
 	}
 	for _, option := range options {
@@ -123,8 +125,8 @@ func fetch(url string) (Reply, error) {
 	return exchange(&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: Patience}, request)
 }
 
-func exchange(client aws.HTTPClient, request *http.Request) (Reply, error) {
-	response, err := client.Do(request)
+func exchange(sender aws.HTTPClient, request *http.Request) (Reply, error) {
+	response, err := sender.Do(request)
 	if err != nil {
 		return Reply{}, err
 	}

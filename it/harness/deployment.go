@@ -64,7 +64,9 @@ func (s *Shared) Run(m *testing.M, deployments ...Deployment) int {
 		fmt.Printf("=== DEPLOYMENT %s\n", deployment.Name)
 		*s = Shared{deployment: deployment, start: new(sync.Once), scope: new(packageScope)}
 		code = max(code, m.Run())
-		s.scope.close()
+		if s.scope.close(); s.scope.failed {
+			code = max(code, 1)
+		}
 	}
 	return code
 }
@@ -107,9 +109,13 @@ func (s *packageScope) Cleanup(cleanup func())          { s.cleanups = append(s.
 func (s *packageScope) Failed() bool                    { return s.failed }
 func (s *packageScope) Logf(format string, args ...any) { fmt.Printf(format+"\n", args...) }
 
-func (s *packageScope) Fatalf(format string, args ...any) {
+func (s *packageScope) Errorf(format string, args ...any) {
 	s.Logf(format, args...)
 	s.failed = true
+}
+
+func (s *packageScope) Fatalf(format string, args ...any) {
+	s.Errorf(format, args...)
 	s.close()
 	os.Exit(1)
 }

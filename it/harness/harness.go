@@ -3,6 +3,7 @@
 //  1. The binaries under test are built from this checkout, and a change to their source reruns cached tests.
 //  2. No process outlives the test that started it, and a failed test prints the logs of its processes.
 //  3. Clients reach only the endpoint they are given: they read no AWS configuration and use no proxy.
+//  4. A panic or a data race in a server fails the test. GOFLAGS=-race builds the servers with the detector.
 //
 // Helpers that return no error fail the test, so call them only from the test's own goroutine.
 package harness
@@ -18,6 +19,7 @@ type T interface {
 	TempDir() string
 	Failed() bool
 	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
 	Fatalf(format string, args ...any)
 }
 

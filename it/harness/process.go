@@ -32,6 +32,9 @@ func NewProcess(t T, name, binary string, args ...string) *Process {
 	p := &Process{Name: name, Dir: t.TempDir(), Address: "127.0.0.1:0", Args: args, t: t, binary: Binary(t, binary)}
 	t.Cleanup(func() {
 		p.Kill()
+		if crash := crashReport.FindString(p.Log()); crash != "" {
+			t.Errorf("%s reported: %s", p.Name, crash)
+		}
 		if t.Failed() {
 			t.Logf("log of %s:\n%s", p.Name, p.log.tail(0))
 		}
@@ -48,7 +51,10 @@ func Serve(t T, flags ...string) *Process {
 	return p
 }
 
-var listeningRecord = regexp.MustCompile(`\blistening\b.*\baddress"?[=:]"?([^\s"]+)[\s"]`)
+var (
+	listeningRecord = regexp.MustCompile(`\blistening\b.*\baddress"?[=:]"?([^\s"]+)[\s"]`)
+	crashReport     = regexp.MustCompile(`(?m)^(panic: |fatal error: |WARNING: DATA RACE).*`)
+)
 
 // Start starts the process and waits until it listens.
 func (p *Process) Start() {

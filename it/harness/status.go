@@ -1,33 +1,69 @@
 package harness
 
 import (
+	"encoding/json"
 	"fmt"
-	"regexp"
-	"strconv"
 )
 
-var owningRecord = regexp.MustCompile(`owning the partition.* partition=(\d+) epoch=(\d+)`)
+// Status is the part of /millrace/status that tests wait on.
+type Status struct {
+	Services   []struct{ ID, URL, State string }
+	Partitions []struct {
+		State, Owner string
+		Standbys     []string
+	}
+}
 
-// WaitSpread waits until the writers own equal shares of the partitions.
+// Status asks the process for its view of the database.
+func (p *Process) Status() (status Status, err error) {
+	reply, err := fetch(p.URL() + "/millrace/status")
+	if err != nil {
+		return status, err
+	}
+	if err := json.Unmarshal([]byte(reply.Body), &status); err != nil {
+		return status, fmt.Errorf("status %d %s: %w", reply.Status, reply.Body, err)
+	}
+	return status, nil
+}
+
+// WaitSpread waits until every service sees every other ready, and each writer serving its share of the
+// partitions with another as standby. All must be running.
 func (c *Cluster) WaitSpread() {
-	Eventually(c.Writers[0].t, func() error {
-		epochs, owners := map[string]int{}, map[string]*Process{}
-		for _, w := range c.Writers {
-			for _, m := range owningRecord.FindAllStringSubmatch(w.Log(), -1) {
-				if epoch, _ := strconv.Atoi(m[2]); epoch > epochs[m[1]] {
-					epochs[m[1]], owners[m[1]] = epoch, w
-				}
+	for _, service := range c.Services() {
+		service.t.Helper()
+		service.await(func() error {
+			status, err := service.Status()
+			if err != nil {
+				return err
 			}
+			return c.checkSpread(status)
+		})
+	}
+}
+
+func (c *Cluster) checkSpread(status Status) error {
+	readyAt := map[string]string{}
+	for _, service := range status.Services {
+		if service.State == "ready" {
+			readyAt[service.URL] = service.ID
 		}
-		n := map[*Process]int{}
-		for _, w := range owners {
-			n[w]++
+	}
+	for _, service := range c.Services() {
+		if readyAt[service.URL()] == "" {
+			return fmt.Errorf("%s is not ready in %+v", service.Name, status)
 		}
-		for _, w := range c.Writers {
-			if n[w] == 0 || n[w] < len(owners)/len(c.Writers) {
-				return fmt.Errorf("%s owns %d", w.Name, n[w])
-			}
+	}
+	owned := map[string]int{}
+	for _, partition := range status.Partitions {
+		if partition.State != "serving" || len(c.Writers) > 1 && len(partition.Standbys) == 0 {
+			return fmt.Errorf("a partition is not settled in %+v", status)
 		}
-		return nil
-	})
+		owned[partition.Owner]++
+	}
+	for _, writer := range c.Writers {
+		if owned[readyAt[writer.URL()]] < len(status.Partitions)/len(c.Writers) {
+			return fmt.Errorf("%s lacks its share in %+v", writer.Name, status)
+		}
+	}
+	return nil
 }
