@@ -13,8 +13,9 @@ import (
 
 const (
 	heartbeat = time.Second
-	// prefetchMessages times the largest message bounds what a tail buffers.
-	prefetchMessages = 4
+	// A tail asks for this many messages at a time, and for at most two of the largest. (Asking by
+	// bytes alone makes nats.go allocate a channel of a million slots.)
+	prefetchMessages = 64
 	reconnectPause   = 50 * time.Millisecond
 )
 
@@ -172,7 +173,7 @@ func (t *Tail) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.messages, err = t.consumer.Messages(jetstream.PullMaxBytes(prefetchMessages*int(js.Conn().MaxPayload())),
+	t.messages, err = t.consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, 2*int(js.Conn().MaxPayload())),
 		jetstream.PullHeartbeat(heartbeat), jetstream.WithMessagesErrOnMissingHeartbeat(true))
 	return err
 }
