@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/minio/minlz"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/schema"
@@ -16,7 +16,7 @@ import (
 )
 
 // A snapshot is a log of its own, so it is chained, checked and replicated like any other. Each frame
-// is an S2 block of changes that create rows. The first chains from the position that the snapshot
+// is a MinLZ block of changes that create rows. The first chains from the position that the snapshot
 // was taken at, and the last is final.
 const snapshotFrameBytes = 1 << 20
 
@@ -80,7 +80,9 @@ func (r *replica) writeSnapshot(ctx context.Context, name string) (*catalog.Snap
 	head := log.Head{Hash: at.Hash}
 	var body, packed []byte
 	flush := func(mark log.Mark) (err error) {
-		packed = s2.Encode(packed[:cap(packed)], body)
+		if packed, err = minlz.Encode(packed[:0], body, minlz.LevelFastest); err != nil {
+			return err
+		}
 		head, err = out.Append(ctx, head, log.Frame{Head: log.Head{Mark: mark}, Body: packed})
 		body = body[:0]
 		return err
@@ -105,7 +107,7 @@ func (h *Host) ReadSnapshot(ctx context.Context, snapshot *catalog.Snapshot, vis
 	defer tail.Close()
 	var body []byte
 	err := tail.CatchUp(ctx, func(frame log.Frame) (err error) {
-		if body, err = s2.Decode(body[:cap(body)], frame.Body); err != nil {
+		if body, err = minlz.Decode(body[:0], frame.Body); err != nil {
 			return err
 		}
 		return visit(body)
