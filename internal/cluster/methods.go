@@ -56,7 +56,7 @@ func Serve(mux *peer.Mux, cat *catalog.Catalog, host *partition.Host, indexer *g
 			report.Replicas = host.Status()
 		}
 		if indexer != nil {
-			report.Indexer = indexer.Status()
+			report.Indexer, report.Sizes = indexer.Status(), indexer.Sizes()
 		}
 		return report, nil
 	})
