@@ -13,7 +13,6 @@ type TableSettings struct {
 	OnDemand      bool      `json:",omitempty"`
 	OnDemandSince time.Time `json:",omitzero"` // the last switch to it, even if since undone
 	Class         string    `json:",omitempty"`
-	ManagedKey    bool      `json:",omitempty"` // server-side encryption was asked for
 }
 
 // IndexSettings is the part of an index's definition that only the API reads.

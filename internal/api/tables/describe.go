@@ -56,8 +56,7 @@ type Description struct {
 		BillingMode                       string
 		LastUpdateToPayPerRequestDateTime Timestamp
 	} `json:",omitzero"`
-	TableClassSummary struct{ TableClass string }                       `json:",omitzero"`
-	SSEDescription    struct{ Status, SSEType, KMSMasterKeyArn string } `json:",omitzero"`
+	TableClassSummary struct{ TableClass string } `json:",omitzero"`
 }
 
 // IndexDescription describes a local index, and the like part of a global one.
@@ -103,10 +102,6 @@ func Describe(region string, table *schema.Table, status Status) *Description {
 		d.BillingModeSummary.LastUpdateToPayPerRequestDateTime = At(settings.OnDemandSince)
 	}
 	d.TableClassSummary.TableClass = settings.Class
-	if settings.ManagedKey {
-		sse := &d.SSEDescription
-		sse.Status, sse.SSEType, sse.KMSMasterKeyArn = "ENABLED", "KMS", arn("kms", region, "key/"+settings.UUID)
-	}
 	return d
 }
 

@@ -77,10 +77,8 @@ func (o *Options) check() error {
 		return errUnitsOnDemand
 	case sse.Enabled != nil && !*sse.Enabled && sse.SSEType != nil:
 		return invalidParameter("SSEType can not be specified if Enabled is false")
-	case valueOf(sse.SSEType) == "AES256":
-		return invalidParameter("SSEType AES256 is not supported")
-	case sse.KMSMasterKeyID != "":
-		return unsupported("KMSMasterKeyId", "encryption with a key of yours; encrypt the volume that holds its data")
+	case valueOf(sse.Enabled) || sse.SSEType != nil || sse.KMSMasterKeyID != "":
+		return unsupported("SSESpecification", "server-side encryption; encrypt the volume that holds its data")
 	}
 	return nil
 }
@@ -96,9 +94,6 @@ func (o *Options) apply(table *schema.Table) error {
 	}
 	if o.DeletionProtectionEnabled != nil {
 		settings.Protected = *o.DeletionProtectionEnabled
-	}
-	if o.SSESpecification != nil {
-		settings.ManagedKey = valueOf(o.SSESpecification.Enabled) || o.SSESpecification.SSEType != nil
 	}
 	if o.StreamSpecification != nil {
 		if err := o.StreamSpecification.apply(table); err != nil {
