@@ -25,6 +25,7 @@ var layers = []string{
 	"internal/demo",
 	"internal/bench",
 	"internal/transfer",
+	"internal/tail",
 	"internal/client",
 	"internal/node",
 	"internal/console",

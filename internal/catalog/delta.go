@@ -22,6 +22,8 @@ func diff(from, to *State) delta {
 		Tables:      diffMaps(from.Tables, to.Tables),
 		Partitions:  diffMaps(from.Partitions, to.Partitions),
 		IndexRanges: diffMaps(from.IndexRanges, to.IndexRanges),
+		Streams:     diffMaps(from.Streams, to.Streams),
+		Feeds:       diffMaps(from.Feeds, to.Feeds),
 		Records:     diffMaps(from.Records, to.Records),
 	}}
 }
@@ -34,7 +36,7 @@ func checkpoint(state *State) delta {
 
 func (d delta) changes(from *State) bool {
 	c := d.Changes
-	return c.Database != from.Database || len(c.Tables)+len(c.Partitions)+len(c.IndexRanges)+len(c.Records) > 0
+	return c.Database != from.Database || len(c.Tables)+len(c.Partitions)+len(c.IndexRanges)+len(c.Streams)+len(c.Feeds)+len(c.Records) > 0
 }
 
 func parseDelta(body []byte) (delta, error) {
@@ -55,6 +57,8 @@ func (d delta) applyTo(state *State) *State {
 	patch(next.Tables, d.Changes.Tables)
 	patch(next.Partitions, d.Changes.Partitions)
 	patch(next.IndexRanges, d.Changes.IndexRanges)
+	patch(next.Streams, d.Changes.Streams)
+	patch(next.Feeds, d.Changes.Feeds)
 	patch(next.Records, d.Changes.Records)
 	return next.Seal()
 }

@@ -21,12 +21,15 @@ type State struct {
 	Tables      map[schema.ID]*schema.Table
 	Partitions  map[PartitionID]*Partition
 	IndexRanges map[schema.ID]*IndexRange
+	Streams     map[schema.ID]*Stream
+	Feeds       map[PartitionID]*Feed
 	// Records belong to packages above this one: see Shelf.
 	Records map[string]*Record
 
 	byName  map[string]*schema.Table
 	byIndex map[schema.ID][]*IndexRange
-	active  []*Partition // in key order
+	filling map[schema.ID][]*Stream // by table
+	active  []*Partition            // in key order
 }
 
 // Database is what the catalog says of the whole.
@@ -155,6 +158,7 @@ func (s *State) Clone() *State {
 	c := *s
 	c.Tables, c.Partitions = maps.Clone(s.Tables), maps.Clone(s.Partitions)
 	c.IndexRanges, c.Records = maps.Clone(s.IndexRanges), maps.Clone(s.Records)
+	c.Streams, c.Feeds = maps.Clone(s.Streams), maps.Clone(s.Feeds)
 	return &c
 }
 
@@ -164,6 +168,8 @@ func NewState() *State {
 		Tables:      map[schema.ID]*schema.Table{},
 		Partitions:  map[PartitionID]*Partition{},
 		IndexRanges: map[schema.ID]*IndexRange{},
+		Streams:     map[schema.ID]*Stream{},
+		Feeds:       map[PartitionID]*Feed{},
 		Records:     map[string]*Record{},
 	}
 }
@@ -181,6 +187,12 @@ func (s *State) Seal() *State {
 		}
 	}
 	slices.SortFunc(s.active, func(a, b *Partition) int { return bytes.Compare(a.Span.Start, b.Span.Start) })
+	s.filling = map[schema.ID][]*Stream{}
+	for _, stream := range s.Streams {
+		if !stream.Complete() {
+			s.filling[stream.Table] = append(s.filling[stream.Table], stream)
+		}
+	}
 	for _, r := range s.IndexRanges {
 		s.byIndex[r.Index] = append(s.byIndex[r.Index], r)
 	}

@@ -29,6 +29,7 @@ func (s *State) PutTable(table *schema.Table) {
 		kept := table.Spaces()
 		s.drop(slices.DeleteFunc(old.Spaces(), func(id schema.ID) bool { return slices.Contains(kept, id) }))
 	}
+	s.trackStream(s.Tables[table.ID], table)
 	table.Version = s.Version
 	s.Tables[table.ID] = table
 }
@@ -36,6 +37,7 @@ func (s *State) PutTable(table *schema.Table) {
 // DropTable removes a table from a draft.
 func (s *State) DropTable(id schema.ID) {
 	s.drop(s.Tables[id].Spaces())
+	s.trackStream(s.Tables[id], nil)
 	delete(s.Tables, id)
 }
 

@@ -1,0 +1,143 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/streams/wire"
+)
+
+// ErrTrimmed says that records which a reader had yet to read have expired.
+var ErrTrimmed = errors.New("the records at this position are past the stream's retention")
+
+// messagesPerRead bounds a read that finds only records before its cursor.
+const messagesPerRead = 1000
+
+// Cursor is a place in a shard. The zero value is before all that it ever held.
+type Cursor struct {
+	From wire.Position // the least that is wanted
+	Seq  uint64        // no message before this one has such a record
+	Seen bool          // the message at Seq was there, so its absence is a loss
+}
+
+// Oldest returns the place of the oldest record that a shard still has.
+func (s *Store) Oldest(ctx context.Context, stream *catalog.Stream, shard catalog.ShardID) (Cursor, error) {
+	return s.Seek(ctx, stream, shard, wire.Position{})
+}
+
+// Newest returns the place after every change committed so far, whether relayed yet or not.
+func (s *Store) Newest(ctx context.Context, stream *catalog.Stream, shard catalog.Shard) (Cursor, error) {
+	_, last, err := s.extent(ctx, stream)
+	if err != nil || shard.Closed {
+		return Cursor{Seq: last + 1}, err
+	}
+	p := s.catalog.Get().Partitions[shard.ID.Partition]
+	if p == nil || p.Phase == catalog.Planned {
+		return Cursor{Seq: last + 1}, nil
+	}
+	head, err := s.catalog.Logs.Open(p.ID.LogName()).Last(ctx)
+	if err != nil {
+		return Cursor{}, unavailable(stream, err)
+	}
+	return Cursor{From: wire.EndOf(head.Time), Seq: last + 1}, nil
+}
+
+// Seek returns the place of the first record at or after a position, of those that a shard still has.
+func (s *Store) Seek(ctx context.Context, stream *catalog.Stream, shard catalog.ShardID, from wire.Position) (Cursor, error) {
+	low, high, err := s.extent(ctx, stream)
+	if err != nil {
+		return Cursor{}, err
+	}
+	subject, found := subjectOf(stream, shard), uint64(0)
+	for probe := low; low <= high; probe = low + (high-low)/2 {
+		m, err := s.next(ctx, stream, subject, probe)
+		switch {
+		case err != nil:
+			return Cursor{}, err
+		case m == nil:
+			high = probe - 1
+		case m.last.Before(from):
+			low = m.Sequence + 1
+		default:
+			found, high = m.Sequence, min(probe-1, m.previous)
+		}
+	}
+	if found == 0 {
+		return Cursor{From: from, Seq: low}, nil
+	}
+	return Cursor{From: from, Seq: found, Seen: true}, nil
+}
+
+// SeekExactly is Seek for a reader who must miss nothing: it fails if records at the position may have expired.
+func (s *Store) SeekExactly(ctx context.Context, stream *catalog.Stream, shard catalog.ShardID, from wire.Position) (Cursor, error) {
+	cursor, err := s.Seek(ctx, stream, shard, from)
+	if err != nil || time.Since(time.Unix(0, from.Time)) < s.retention {
+		return cursor, err
+	}
+	first, _, err := s.extent(ctx, stream)
+	if err == nil && first > 1 {
+		err = ErrTrimmed
+	}
+	return cursor, err
+}
+
+// Read offers records from a cursor on, until there are no more or take declines one. It returns the
+// cursor after the last that was taken, and whether that is the end of a closed shard.
+func (s *Store) Read(ctx context.Context, stream *catalog.Stream, shard catalog.Shard, at Cursor, take func(Record) bool) (Cursor, bool, error) {
+	subject := subjectOf(stream, shard.ID)
+	for range messagesPerRead {
+		m, err := s.next(ctx, stream, subject, at.Seq)
+		switch {
+		case err != nil:
+			return at, false, err
+		case m == nil:
+			ended, err := s.judgeSilence(ctx, stream, shard, at)
+			return at, ended, err
+		case at.Seen && m.Sequence != at.Seq:
+			return at, false, s.explainLoss(ctx, stream, at.Seq)
+		case m.previous >= max(at.Seq, 1):
+			return at, false, s.explainLoss(ctx, stream, m.previous)
+		}
+		body, err := wire.Body(m.Header, m.Data)
+		if err != nil {
+			return at, false, damaged(stream, "message %d: %v", m.Sequence, err)
+		}
+		for record := range wire.Records(body) {
+			if position := Record(record).position(); !position.Before(at.From) {
+				if !take(record) {
+					return Cursor{From: position, Seq: m.Sequence, Seen: true}, false, nil
+				}
+			}
+		}
+		at.Seq, at.Seen = m.Sequence+1, false
+	}
+	return at, false, nil
+}
+
+// judgeSilence is asked when a replica has no message for a cursor. It reports whether the shard ends there.
+func (s *Store) judgeSilence(ctx context.Context, stream *catalog.Stream, shard catalog.Shard, at Cursor) (ended bool, err error) {
+	if !shard.Closed && !at.Seen {
+		return false, nil
+	}
+	if more, err := s.leaderHas(ctx, stream, subjectOf(stream, shard.ID), at.Seq); more || err != nil {
+		return false, err
+	}
+	if at.Seen {
+		return false, s.explainLoss(ctx, stream, at.Seq)
+	}
+	return true, nil
+}
+
+// explainLoss tells the expiry of a message from damage.
+func (s *Store) explainLoss(ctx context.Context, stream *catalog.Stream, seq uint64) error {
+	first, _, err := s.extent(ctx, stream)
+	switch {
+	case err != nil:
+		return err
+	case seq < first:
+		return ErrTrimmed
+	}
+	return damaged(stream, "message %d is missing", seq)
+}
