@@ -5,16 +5,20 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 )
 
 // Millrace is the commands of the main binary.
 type Millrace struct {
 	Serve Serve `cmd:"" help:"Run the whole database in one process."`
+	Demo  Demo  `cmd:"" help:"Load a small game leaderboard and a forum to explore."`
 	Log   Log   `cmd:"" help:"Run one node of the log, for separate services."`
 
 	OperatorCommands
@@ -27,6 +31,21 @@ type Millrace struct {
 	Export Export `cmd:"" help:"Write a table's items to a file."`
 	Copy   Copy   `cmd:"" help:"Bring a table over from any DynamoDB endpoint."`
 	Bench  Bench  `cmd:"" help:"Measure endpoints side by side."`
+
+	Completion Completion `cmd:"" help:"Print the line that sets up your shell's completion."`
+}
+
+// Help gives first steps and the exit codes.
+func (*Millrace) Help() string {
+	return `Every flag is also an environment variable, MILLRACE_<FLAG>.
+
+` + exitCodes + `
+
+Examples:
+
+  millrace serve
+  millrace demo
+  millrace status`
 }
 
 // Main runs a program whose command line is described by grammar, and exits if it fails.
@@ -34,7 +53,38 @@ func Main[Grammar any](name, description string) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	command := kong.Parse(new(Grammar), kong.Name(name), kong.Description(description), kong.DefaultEnvars("MILLRACE"),
-		kong.BindTo(ctx, (*context.Context)(nil)))
-	command.FatalIfErrorf(command.Run())
+	parser := newParser[Grammar](name, kong.Description(description), kong.BindTo(ctx, (*context.Context)(nil)))
+	kongplete.Complete(parser)
+	args := os.Args[1:]
+	if len(args) == 0 && len(parser.Model.Children) > 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		parser.Errorf("%s", err)
+		fmt.Fprintf(parser.Stderr, "Run \"%s --help\" for its usage.\n", commandOf(err, name))
+		parser.Exit(exitUsage)
+	}
+	if err := command.Run(); err != nil {
+		parser.Errorf("%s", err)
+		parser.Exit(exitCode(ctx, err))
+	}
+}
+
+func newParser[Grammar any](name string, options ...kong.Option) *kong.Kong {
+	return kong.Must(new(Grammar), append(options,
+		kong.Name(name),
+		kong.Embed(new(versionFlag)),
+		kong.Vars{"version": name + " " + version()},
+		kong.DefaultEnvars("MILLRACE"),
+		kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120},
+	)...)
+}
+
+// commandOf returns as much of the command as was understood before a mistake.
+func commandOf(err error, program string) string {
+	if mistake, ok := errors.AsType[*kong.ParseError](err); ok && mistake.Context != nil && mistake.Context.Selected() != nil {
+		return mistake.Context.Selected().FullPath()
+	}
+	return program
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/millrace-db/millrace/internal/node"
@@ -54,16 +55,19 @@ func (f *WriterFlags) addTo(config *node.Config) {
 	config.History, config.HistoryBytes = f.History, uint64(f.HistorySize)
 }
 
-func runNode(ctx context.Context, config node.Config) error {
+// runNode serves until the context ends. It tells announce, if any, where requests are accepted.
+func runNode(ctx context.Context, config node.Config, announce func(url string)) error {
 	switch {
 	case config.Memory < leastMemory:
-		return errors.New("--memory must be at least 128MiB")
+		return usageError("--memory must be at least 128MiB")
 	case config.Partitions < 1 || config.Partitions > mostPartitions:
-		return fmt.Errorf("--partitions must be from 1 to %d", mostPartitions)
+		return usageError(fmt.Sprintf("--partitions must be from 1 to %d", mostPartitions))
 	case config.Weight <= 0:
-		return errors.New("--weight must be above 0")
+		return usageError("--weight must be above 0")
 	case config.History < 0 || config.IndexLag < 0:
-		return errors.New("--history and --index-lag cannot be negative")
+		return usageError("--history and --index-lag cannot be negative")
+	case config.Data == "" && config.Role != placement.Router:
+		return usageError("--data must name a directory")
 	}
 	tuneCollector(config.Memory)
 	n, err := node.Open(ctx, config)
@@ -72,12 +76,16 @@ func runNode(ctx context.Context, config node.Config) error {
 	} else if err != nil {
 		return err
 	}
+	if announce != nil {
+		announce(n.URL())
+	}
 	return n.Run(ctx)
 }
 
 // Serve runs every role and the log in one process.
 type Serve struct {
-	Data string `default:"./millrace-data" placeholder:"DIR" help:"Directory for the data (default: ${default})."`
+	Data *string `placeholder:"DIR" help:"Directory for the data (default: ./millrace-data)."`
+	Temp bool    `help:"Keep the data in a new temporary directory, delete it on exit, and print the endpoint's URL."`
 	ServiceFlags
 	WriterFlags
 	IndexerFlags
@@ -85,15 +93,40 @@ type Serve struct {
 	ElasticFlags
 }
 
+// Help gives examples.
+func (*Serve) Help() string {
+	return `Point any AWS SDK or tool at the endpoint, or open it in a browser. A write is acknowledged once it is on disk.
+
+Examples:
+
+  millrace serve
+  millrace serve --data /var/lib/millrace --listen 0.0.0.0:8000 --credentials /etc/millrace/credentials
+  millrace serve --temp --listen 127.0.0.1:0 --index-lag 1s`
+}
+
 // Run serves until the context ends.
-func (c *Serve) Run(ctx context.Context) error {
-	config := c.ServiceFlags.config(placement.All, c.Data)
+func (c *Serve) Run(ctx context.Context) (err error) {
+	config := c.ServiceFlags.config(placement.All, "./millrace-data")
 	c.WriterFlags.addTo(&config)
 	c.EmbeddedLogFlags.addTo(&config.Network)
 	config.IndexLag, config.Elastic = c.IndexLag, c.ElasticFlags.config()
 	// Strong reads would hide the lag from the code that it is meant to test.
 	config.StrongIndexReads = config.StrongIndexReads || c.IndexReads == "" && c.IndexLag == 0
-	return runNode(ctx, config)
+	if c.Data != nil {
+		config.Data = *c.Data
+	}
+	if !c.Temp {
+		return runNode(ctx, config, nil)
+	}
+	if c.Data != nil {
+		return usageError("--temp keeps nothing, so it cannot go with --data or MILLRACE_DATA")
+	}
+	if config.Data, err = os.MkdirTemp("", "millrace-"); err != nil {
+		return err
+	}
+	config.Logger.Warn("all data will be deleted on exit", "data", config.Data)
+	err = runNode(ctx, config, func(url string) { fmt.Println(url) })
+	return errors.Join(err, os.RemoveAll(config.Data))
 }
 
 // Writer owns partitions.
@@ -106,13 +139,23 @@ type Writer struct {
 	ElasticFlags
 }
 
+// Help gives examples.
+func (*Writer) Help() string {
+	return `Waits for the log, takes its share of the partitions, and serves writes and consistent reads. Its directory can be rebuilt from the log.
+
+Examples:
+
+  millrace writer --nats nats://127.0.0.1:4222 --data ./writer-1 --listen 127.0.0.1:8001
+  writer --nats nats://127.0.0.1:4222 --data ./writer-2 --listen 127.0.0.1:8002 --weight 2`
+}
+
 // Run serves until the context ends.
 func (c *Writer) Run(ctx context.Context) error {
 	config := c.ServiceFlags.config(placement.Writer, c.Data)
 	c.WriterFlags.addTo(&config)
 	c.MemberFlags.addTo(&config.Network)
 	config.Weight, config.Elastic = c.Weight, c.ElasticFlags.config()
-	return runNode(ctx, config)
+	return runNode(ctx, config, nil)
 }
 
 // Indexer builds global indexes and change streams.
@@ -124,12 +167,22 @@ type Indexer struct {
 	IndexerFlags
 }
 
+// Help gives examples.
+func (*Indexer) Help() string {
+	return `Waits for the log and takes its share of the global indexes. Its directory can be rebuilt from the log.
+
+Examples:
+
+  millrace indexer --nats nats://127.0.0.1:4222 --data ./indexer-1 --listen 127.0.0.1:8011
+  indexer --nats nats://127.0.0.1:4222 --data ./indexer-2 --listen 127.0.0.1:8012`
+}
+
 // Run serves until the context ends.
 func (c *Indexer) Run(ctx context.Context) error {
 	config := c.config(placement.Indexer, c.Data)
 	c.addTo(&config.Network)
 	config.Weight, config.IndexLag = c.Weight, c.IndexLag
-	return runNode(ctx, config)
+	return runNode(ctx, config, nil)
 }
 
 // Reader serves eventual reads from its own copy of every partition.
@@ -139,11 +192,21 @@ type Reader struct {
 	ServiceFlags
 }
 
+// Help gives examples.
+func (*Reader) Help() string {
+	return `Accepts every operation, answers eventual reads from its own copy, and forwards the rest.
+
+Examples:
+
+  millrace reader --nats nats://127.0.0.1:4222 --data ./reader-1
+  reader --nats nats://127.0.0.1:4222 --listen 127.0.0.1:8021`
+}
+
 // Run serves until the context ends.
 func (c *Reader) Run(ctx context.Context) error {
 	config := c.config(placement.Reader, c.Data)
 	if c.addTo(&config.Network); c.Data == "" {
 		config.Role = placement.Router
 	}
-	return runNode(ctx, config)
+	return runNode(ctx, config, nil)
 }

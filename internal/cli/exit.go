@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"syscall"
+
+	"github.com/millrace-db/millrace/internal/client"
+)
+
+// Scripts depend on these numbers.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitUnreachable = 3
+	exitDenied      = 4
+	exitInUse       = 5
+	exitInterrupted = 130
+)
+
+const exitCodes = `Exit codes: 0 done, 1 failed, 2 wrong usage, 3 server unreachable, 4 credentials refused, 5 port or directory in use, 130 interrupted.`
+
+// usageError is a mistake in the flags that the parser cannot see.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+// exitCode classifies the error of a command that ran under ctx.
+func exitCode(ctx context.Context, err error) int {
+	is := func(causes ...error) bool {
+		return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+	}
+	_, misused := errors.AsType[usageError](err)
+	_, nameless := errors.AsType[*net.DNSError](err)
+	refusal, refused := errors.AsType[*client.Error](err)
+	switch {
+	case ctx.Err() != nil && is(context.Canceled, context.Cause(ctx)):
+		return exitInterrupted
+	case misused:
+		return exitUsage
+	case nameless || is(syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENETUNREACH):
+		return exitUnreachable
+	case client.IsCredentialFault(err) || client.Code(err) == "AccessDeniedException" || refused && refusal.Status == http.StatusUnauthorized:
+		return exitDenied
+	case is(syscall.EADDRINUSE, syscall.EBUSY):
+		return exitInUse
+	}
+	return exitFailed
+}
