@@ -142,6 +142,9 @@ func (l *Log) Search(ctx context.Context, from, to Head, met func(Head) bool) (H
 	found := from
 	for low, high := from.Seq+1, to.Seq; low < high; {
 		middle := low + (high-low)/2
+		if low == from.Seq+1 {
+			middle = low // most searches end at the first frame, and each probe may load a block
+		}
 		m, err := l.message(ctx, middle)
 		// Only a frame's last part proves that it counts.
 		for err == nil && !m.isLast() && m.Seq+1 < high {

@@ -47,7 +47,7 @@ func (r *replica) tidy(ctx context.Context) {
 	}
 }
 
-// tidier remembers where the kept part of the log began, to avoid searching while little has changed.
+// tidier remembers when it last searched the log for something to trim.
 type tidier struct {
 	searched time.Time
 	offset   uint64 // of the log's head at that time
@@ -64,7 +64,7 @@ func (t *tidier) run(ctx context.Context, r *replica) error {
 			return err
 		}
 	}
-	if head.Offset < t.offset+leastTrim/2 && time.Since(t.searched) < min(time.Minute, max(r.host.Retention.History, tidyEvery)) {
+	if !t.due(r.host.Retention, p, head) {
 		return nil
 	}
 	if err := errors.Join(r.trim(ctx, state, p, head), r.buryAncestors(ctx, p)); err != nil {
@@ -72,6 +72,13 @@ func (t *tidier) run(ctx context.Context, r *replica) error {
 	}
 	t.searched, t.offset = time.Now(), head.Offset
 	return nil
+}
+
+// due reports whether enough time or log has gone by for a search, which reads cold blocks, to be worth it.
+func (t *tidier) due(kept Retention, p *catalog.Partition, head log.Head) bool {
+	step := max(leastTrim, kept.HistoryBytes/8)
+	return time.Since(t.searched) >= min(time.Minute, kept.History) ||
+		head.Offset >= max(t.offset, p.Trimmed.Offset+kept.HistoryBytes)+step
 }
 
 // keeps returns a test for whether a frame of the partition whose log ends at head is still needed.
