@@ -26,6 +26,7 @@ type Millrace struct {
 	StreamCommands
 	HistoryCommands
 	ArchiveCommands
+	VerifyCommands
 
 	Import Import `cmd:"" help:"Load items into a table from files."`
 	Export Export `cmd:"" help:"Write a table's items to a file."`

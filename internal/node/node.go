@@ -69,7 +69,8 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, mux: peer.NewMux(), metrics: prometheus.NewRegistry()}
 	n.itemOptions.StrongIndexReads = config.StrongIndexReads
 	for _, step := range []func(context.Context) error{
-		n.listen, n.openLog, n.openCatalog, n.openRoles, n.addStatus, n.addStreams, n.addElasticity, n.addHistory, n.addArchive, n.addConsole,
+		n.listen, n.openLog, n.openCatalog, n.openRoles,
+		n.addStatus, n.addStreams, n.addElasticity, n.addHistory, n.addArchive, n.addVerify, n.addConsole,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.close())

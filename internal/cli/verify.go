@@ -1,0 +1,4 @@
+package cli
+
+// VerifyCommands is the commands that find and mend damage.
+type VerifyCommands struct{}
