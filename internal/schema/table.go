@@ -39,7 +39,27 @@ type Table struct {
 	Stream   *Stream           `json:",omitempty"` // the latest, which may be disabled
 	Expiry   *Expiry           `json:",omitempty"` // set while time to live is enabled
 	Recovery *Recovery         `json:",omitempty"` // set while point-in-time recovery is enabled
+	Phase    Phase             `json:",omitempty"`
+	Filled   time.Time         `json:",omitzero"` // when the restore or import that made it ended
 	Settings TableSettings
+}
+
+// Phase is a table's stage of life. Only a ready table takes requests for items or changes of definition.
+type Phase string
+
+// The phases.
+const (
+	Ready   Phase = ""
+	Filling Phase = "filling" // by a restore or an import
+	Leaving Phase = "leaving" // deleted, but a backup, export or restore has yet to finish reading it
+)
+
+// Began returns when the table's history begins.
+func (t *Table) Began() time.Time {
+	if t.Filled.IsZero() {
+		return t.Created
+	}
+	return t.Filled
 }
 
 // Stream is a table's change stream.

@@ -17,7 +17,10 @@ func (s *service) getItem(ctx context.Context, call *api.Call) error {
 	if err := r.compile(); err != nil {
 		return err
 	}
-	items := s.view(call)
+	items, err := s.view(call)
+	if err != nil {
+		return err
+	}
 	table, err := resolve(ctx, items, r.table)
 	if err != nil {
 		return err

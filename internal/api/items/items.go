@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace-db/millrace/internal/api"
 	"github.com/millrace-db/millrace/internal/api/validate"
+	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
 )
@@ -23,11 +24,20 @@ type Database interface {
 	op.Transactions
 }
 
+// Reader is what GetItem, Query and Scan need of the present or of the past.
+type Reader interface {
+	Table(ctx context.Context, name string) (*schema.Table, error)
+	Get(ctx context.Context, get op.Get) (item.Item, error)
+	Read(ctx context.Context, read op.Read) (op.Page, error)
+}
+
 // Options are the server's defaults.
 type Options struct {
 	// StrongIndexReads makes reads of global indexes wait for earlier writes, unless a table's tag
 	// or a request's header says otherwise.
 	StrongIndexReads bool
+	// AsOf returns the items as they were at a time, given in the words of a request.
+	AsOf func(time string) (Reader, error)
 }
 
 type service struct {
@@ -38,10 +48,7 @@ type service struct {
 // Operations returns the operations on the items of db.
 func Operations(db Database, options Options) []api.Operation {
 	s := &service{db, options}
-	return append([]api.Operation{
-		{Target: api.DynamoDB + "GetItem", Serve: s.getItem},
-		{Target: api.DynamoDB + "Query", Serve: s.query},
-		{Target: api.DynamoDB + "Scan", Serve: s.scan},
+	others := append([]api.Operation{
 		{Target: api.DynamoDB + "BatchGetItem", Serve: s.batchGetItem},
 		{Target: api.DynamoDB + "TransactGetItems", Serve: s.transactGetItems},
 		{Target: api.DynamoDB + "PutItem", Serve: s.putItem, Writes: true},
@@ -50,10 +57,24 @@ func Operations(db Database, options Options) []api.Operation {
 		{Target: api.DynamoDB + "BatchWriteItem", Serve: s.batchWriteItem, Writes: true},
 		{Target: api.DynamoDB + "TransactWriteItems", Serve: s.transactWriteItems, Writes: true},
 	}, s.partiQLOperations()...)
+	return append([]api.Operation{
+		{Target: api.DynamoDB + "GetItem", Serve: s.getItem},
+		{Target: api.DynamoDB + "Query", Serve: s.query},
+		{Target: api.DynamoDB + "Scan", Serve: s.scan},
+	}, api.PresentOnly(others)...)
 }
 
 // view returns the items that a GetItem, Query or Scan reads.
-func (s *service) view(*api.Call) op.Items { return s.db }
+func (s *service) view(call *api.Call) (Reader, error) {
+	times := call.Header.PeekAll(api.AsOfHeader)
+	switch {
+	case len(times) == 0:
+		return s.db, nil
+	case len(times) > 1 || s.options.AsOf == nil:
+		return nil, item.Invalid(api.AsOfHeader + " must be given once, to a server that keeps history")
+	}
+	return s.options.AsOf(string(times[0]))
+}
 
 // target is a table, and the name or ARN by which a request calls it. Replies echo that name.
 type target struct {
@@ -61,7 +82,7 @@ type target struct {
 	calledAs string
 }
 
-func resolve(ctx context.Context, items op.Items, nameOrARN string) (target, error) {
+func resolve(ctx context.Context, items Reader, nameOrARN string) (target, error) {
 	table, err := items.Table(ctx, validate.TableName(nameOrARN))
 	if op.Is(err, op.NotFound) {
 		err = op.Errorf(op.NotFound, "Requested resource not found")

@@ -34,7 +34,7 @@ type source struct {
 }
 
 // open checks what Query and Scan have in common, and finds what they read.
-func open(ctx context.Context, items op.Items, r *request) (source, error) {
+func open(ctx context.Context, items Reader, r *request) (source, error) {
 	if err := r.checkSelect(); err != nil {
 		return source{}, enveloped(err)
 	}
@@ -131,7 +131,7 @@ func (from source) mustFetch(all bool, projection *expr.Projection) (bool, error
 }
 
 // readPage reads one page of a span, and writes the reply to a Query or Scan.
-func (s *service) readPage(ctx context.Context, call *api.Call, items op.Items, r *request, from source, span schema.Span) error {
+func (s *service) readPage(ctx context.Context, call *api.Call, items Reader, r *request, from source, span schema.Span) error {
 	read, err := s.newRead(call, from, span, r.consistent)
 	if err != nil {
 		return err
@@ -140,6 +140,9 @@ func (s *service) readPage(ctx context.Context, call *api.Call, items op.Items, 
 	read.Filter, read.Projection = r.condition, r.projection
 	if read.Fetch, err = from.mustFetch(r.selection == selectAll, r.projection); err != nil {
 		return err
+	}
+	if from.index != nil && items != Reader(s.db) {
+		return item.Invalid(api.AsOfHeader + " applies only to a table, not to its indexes")
 	}
 	var page op.Page
 	if !span.Empty() {

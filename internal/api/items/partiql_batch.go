@@ -44,7 +44,7 @@ func (s *service) batchExecuteStatement(ctx context.Context, call *api.Call) err
 	case len(reads) > 0 && len(writes) > 0:
 		err = item.Invalid("Read and write requests together in the same batch is not supported.")
 	case len(writes) == 0:
-		err = runBatchReads(ctx, s.view(call), reads, &meter)
+		err = runBatchReads(ctx, s.db, reads, &meter)
 	default:
 		if err = call.BeginWrite(); err == nil {
 			err = s.runBatchWrites(ctx, writes, &meter)

@@ -90,7 +90,7 @@ func (sel *selection) get(ctx context.Context, key schema.Key) (op.Page, error) 
 }
 
 func (s *service) planSelect(ctx context.Context, call *api.Call, st *statement) (sel selection, err error) {
-	sel.items = s.view(call)
+	sel.items = s.db
 	if err := st.resolve(ctx, sel.items); err != nil {
 		return sel, err
 	}

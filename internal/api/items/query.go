@@ -21,7 +21,10 @@ func (s *service) query(ctx context.Context, call *api.Call) error {
 	if !r.has(keyConditionExpression | keyConditions) {
 		return item.Invalid("Either the KeyConditions or KeyConditionExpression parameter must be specified in the request.")
 	}
-	items := s.view(call)
+	items, err := s.view(call)
+	if err != nil {
+		return err
+	}
 	from, err := open(ctx, items, &r)
 	if err != nil {
 		return err

@@ -18,7 +18,10 @@ func (s *service) scan(ctx context.Context, call *api.Call) error {
 	if err != nil {
 		return err
 	}
-	items := s.view(call)
+	items, err := s.view(call)
+	if err != nil {
+		return err
+	}
 	from, err := open(ctx, items, &r)
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ type service struct{ db op.Tables }
 // Operations returns the package's operations on db.
 func Operations(db op.Tables) []api.Operation {
 	s := service{db}
-	return []api.Operation{
+	return api.PresentOnly([]api.Operation{
 		{Target: api.DynamoDB + "CreateTable", Writes: true, Serve: adapt(s.createTable)},
 		{Target: api.DynamoDB + "UpdateTable", Writes: true, Serve: adapt(s.updateTable)},
 		{Target: api.DynamoDB + "DeleteTable", Writes: true, Serve: adapt(s.deleteTable)},
@@ -39,7 +39,7 @@ func Operations(db op.Tables) []api.Operation {
 		{Target: api.DynamoDB + "DescribeKinesisStreamingDestination", Serve: adapt(s.describeKinesis)},
 		{Target: api.DynamoDB + "DescribeContributorInsights", Serve: adapt(s.describeInsights)},
 		{Target: api.DynamoDB + "GetResourcePolicy", Serve: adapt(s.getResourcePolicy)},
-	}
+	})
 }
 
 // maxRequestBytes is several times the largest valid definition. Decoding a list of empty
