@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -76,9 +75,9 @@ func (c *History) query() (url.Values, error) {
 	query := url.Values{"table": {c.Table}}
 	switch {
 	case c.Limit < 0:
-		return nil, errors.New("--limit cannot be negative")
+		return nil, usageError("--limit cannot be negative")
 	case len(c.Key) > 2:
-		return nil, errors.New("a key has at most two values; quote one that holds spaces")
+		return nil, usageError("a key has at most two values; quote one that holds spaces")
 	case len(c.Key) == 2:
 		query["pk"], query["sk"] = c.Key[:1], c.Key[1:]
 	case strings.HasPrefix(c.Key[0], "{"):

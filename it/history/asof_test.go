@@ -95,13 +95,14 @@ func ownServer(t *testing.T, flags ...string) *harness.Process {
 }
 
 func TestTrimmedHistorySaysWhereItBegins(t *testing.T) {
-	endpoint := ownServer(t, "--history-size", "1MiB").URL()
+	server := ownServer(t, "--history-size", "1MiB")
+	endpoint := server.URL()
 	db := harness.Connect(t, endpoint)
 	tb := db.NewTable("pk:S")
 	tb.Put(Item{"pk": S("kept"), "count": N(1)})
 	early := time.Now()
 	tb.Put(Item{"pk": S("kept"), "count": N(2)})
-	tb.Churn(14 << 20)
+	tb.ForceTrim(server.Dir + "/log")
 
 	var found timeline
 	harness.Eventually(t, func() error {
