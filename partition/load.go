@@ -17,6 +17,8 @@ const (
 	keptSamples = 128
 	// loadMemory is the time constant of a rate, and half the life of a sample.
 	loadMemory = 5 * time.Second
+	// A peak is remembered this many times longer.
+	peakMemory = 60
 	// A key is hot if it has this many of the samples, which an even load all but never gives it.
 	leastHotSamples = 5
 	mostHotKeys     = 5
@@ -26,9 +28,11 @@ const (
 
 // Load is what a replica has been asked lately.
 type Load struct {
-	Rate   float64    // of items and pages a second
-	Hot    []HotKey   // hottest first
-	Middle schema.Key // the boundary that divides the load most evenly; nil if none does
+	Rate   float64      // of items and pages a second
+	Peak   float64      // the highest rate, fading over minutes
+	Edges  []schema.Key // the boundaries around a key that has most of the load
+	Hot    []HotKey     // hottest first
+	Middle schema.Key   // the boundary that divides the load most evenly; nil if none does
 }
 
 // HotKey is a partition key that takes a noticeable share of its partition's load.
@@ -46,6 +50,7 @@ type load struct {
 	samples []sample // a ring
 	taken   int
 	weight  float64 // of the requests so far, each fading with age
+	peak    float64
 	first   time.Time
 	latest  time.Time
 }
@@ -74,6 +79,7 @@ func (l *load) sample(table schema.ID, key schema.Key, now time.Time) {
 	s := &l.samples[l.taken%keptSamples]
 	s.table, s.key, s.at = table, append(s.key[:0], key...), now
 	l.weight = l.weight*fade(now.Sub(l.latest)) + sampleEvery
+	l.peak = max(l.peak*fade(now.Sub(l.latest)/peakMemory), l.weight/loadMemory.Seconds())
 	l.taken, l.latest = l.taken+1, now
 }
 
@@ -91,6 +97,7 @@ func (l *load) summary(tables map[schema.ID]*schema.Table, now time.Time) Load {
 	// A young replica has had less time to gather weight.
 	watched := loadMemory.Seconds() * (1 - fade(max(now.Sub(l.first), time.Second)))
 	rate := l.weight * fade(now.Sub(l.latest)) / watched
+	summary := Load{Peak: l.peak * fade(now.Sub(l.latest)/peakMemory)}
 	var demands []demand
 	total := 0
 	for _, s := range l.samples {
@@ -103,15 +110,18 @@ func (l *load) summary(tables map[schema.ID]*schema.Table, now time.Time) Load {
 	}
 	l.mu.Unlock()
 	if total == 0 {
-		return Load{}
+		return summary
 	}
 	demands = byKey(demands)
-	summary := Load{Rate: rate, Middle: evenest(demands, total)}
+	summary.Rate, summary.Middle = rate, evenest(demands, total)
 	slices.SortStableFunc(demands, func(a, b demand) int { return b.samples - a.samples })
 	for _, d := range demands[:min(len(demands), mostHotKeys)] {
 		if d.samples >= leastHotSamples {
 			_, value := d.table.Placement(d.placement)
 			summary.Hot = append(summary.Hot, HotKey{d.table.Name, schema.FormatKeyValue(value), rate * float64(d.samples) / float64(total)})
+		}
+		if d.samples >= leastHotSamples && d.samples > total/2 {
+			summary.Edges = d.placement.Edges()
 		}
 	}
 	return summary

@@ -2,6 +2,7 @@ package partition
 
 import (
 	"maps"
+	"math"
 	"math/big"
 	"slices"
 	"sync"
@@ -146,8 +147,8 @@ func between(span schema.Span) schema.Key {
 
 // edgesAround returns the boundaries below and above the partition key at or after any key.
 func edgesAround(db *store.DB, tables []*schema.Table, key schema.Key) (edges []schema.Key, err error) {
-	if hash := key.Hash(); hash+1 > hash {
-		return []schema.Key{schema.HashBoundary(hash), schema.HashBoundary(hash + 1)}, nil
+	if key.Hash() < math.MaxUint64 {
+		return key.Edges(), nil
 	}
 	slices.SortFunc(tables, func(a, b *schema.Table) int { return int(a.ID) - int(b.ID) })
 	rest := schema.Span{Start: key, End: schema.Everything().End}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -13,15 +14,16 @@ import (
 )
 
 const (
-	surveyEvery = 500 * time.Millisecond
-	surveyLimit = time.Second
+	surveyEvery   = 500 * time.Millisecond
+	hurriedSurvey = 100 * time.Millisecond // while a step waits for a report
+	surveyLimit   = time.Second
 )
 
 // Survey returns the living services with what each of them reports. One that is slow is left without a report.
 func (r *Router) Survey(ctx context.Context) placement.View {
 	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
 	defer cancel()
-	view := placement.View{Members: r.members.Alive(), Reports: map[catalog.ServiceID]placement.Report{}}
+	view := placement.View{Members: r.members.Alive(), Reports: map[catalog.ServiceID]placement.Report{}, Now: time.Now()}
 	reports := make([]placement.Report, len(view.Members))
 	for i, err := range together(len(reports), func(i int) (err error) {
 		reports[i], err = call(ctx, r, view.Members[i].ID, reportMethod, struct{}{})
@@ -40,13 +42,14 @@ func (r *Router) leading(alive []placement.Member) bool {
 	return i >= 0 && alive[i].ID == r.members.self.ID
 }
 
-// Place keeps partitions and index ranges on living services, whenever this one leads.
+// Place keeps partitions and index ranges on living services and in balance, whenever this one leads.
 func (r *Router) Place(ctx context.Context) error {
 	// Surveys run apart, so that a service that hangs does not delay its own replacement.
 	surveys := watch.NewValue(placement.View{})
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		for watch.Sleep(ctx, surveyEvery) {
+		for watch.Sleep(ctx, hurriedSurvey) {
+			r.catalog.AwaitFor(ctx, surveyEvery-hurriedSurvey, placement.InFlux)
 			var view placement.View
 			if r.leading(r.members.Alive()) {
 				view = r.Survey(ctx)
@@ -56,12 +59,16 @@ func (r *Router) Place(ctx context.Context) error {
 		return ctx.Err()
 	})
 	group.Go(func() error {
+		var census placement.Census
+		var judged time.Time // the policies run once for each survey
 		for {
 			_, catalogChanged := r.catalog.Watch()
 			roster, membersChanged := r.members.known.Watch()
 			view, surveyed := surveys.Watch()
-			if view.Members = roster.alive; r.leading(view.Members) {
-				if err := r.place(ctx, view); err != nil && ctx.Err() == nil {
+			fresh := view.Now.After(judged)
+			judged, view.Members, view.Now = view.Now, roster.alive, time.Now()
+			if view.Lost = census.Take(view); r.leading(view.Members) {
+				if err := r.place(ctx, view, fresh); err != nil && ctx.Err() == nil {
 					r.logger.Warn("cannot place partitions and indexes", "error", err)
 				}
 			}
@@ -77,14 +84,22 @@ func (r *Router) Place(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (r *Router) place(ctx context.Context, view placement.View) error {
+func (r *Router) place(ctx context.Context, view placement.View, rebalance bool) error {
 	if err := r.catalog.OpenRoots(ctx); err != nil {
 		return err
 	}
-	return r.catalog.Amend(ctx, func(draft *catalog.State) {
-		placement.Repair(draft, view)
-		placement.Balance(draft, view)
-	})
+	var steps []placement.Step
+	var refusal error
+	if err := r.catalog.Amend(ctx, func(draft *catalog.State) { refusal = placement.Repair(draft, view) }); err != nil || refusal != nil || !rebalance {
+		return cmp.Or(err, refusal)
+	}
+	if err := r.catalog.Amend(ctx, func(draft *catalog.State) { steps, refusal = placement.Rebalance(draft, view) }); err != nil {
+		return err
+	}
+	for _, step := range steps {
+		r.logger.Info("rebalancing", "step", step.Describe(r.catalog.Get().Tables))
+	}
+	return refusal
 }
 
 // HandOver has this service's partitions taken over, and waits for that if another writer is alive.

@@ -24,7 +24,7 @@ const (
 
 // Status is the whole database at a glance, as GET /millrace/status gives it.
 type Status struct {
-	Policy      string
+	placement.Tuning
 	Services    []ServiceStatus
 	Partitions  []PartitionStatus // the active ones, in key order
 	IndexRanges []RangeStatus
@@ -94,12 +94,16 @@ type HolderStatus struct {
 }
 
 // Status surveys the services. It does not need the log, so it works when little else does.
-func (r *Router) Status(ctx context.Context) Status {
+func (r *Router) Status(ctx context.Context) (Status, error) {
 	view := r.Survey(ctx)
 	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
 	defer cancel()
 	s := survey{cat: r.catalog, state: r.catalog.Get(), view: view}
-	status := Status{Services: s.services(), Partitions: []PartitionStatus{}, IndexRanges: []RangeStatus{}}
+	settings, _, err := placement.Load(s.state)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Tuning: settings.Tuning, Services: s.services(settings), Partitions: []PartitionStatus{}, IndexRanges: []RangeStatus{}}
 	var replicas []partition.Status
 	for _, report := range view.Reports {
 		replicas = append(replicas, report.Replicas...)
@@ -123,7 +127,7 @@ func (r *Router) Status(ctx context.Context) Status {
 		}
 	}
 	status.HotKeys = Hottest(replicas)
-	return status
+	return status, nil
 }
 
 // Hottest returns the few keys that the replicas are asked for most, hottest first.
@@ -159,7 +163,7 @@ type survey struct {
 	heads catalog.Cursors // the furthest that any replica has got
 }
 
-func (s *survey) services() (services []ServiceStatus) {
+func (s *survey) services(settings *placement.Settings) (services []ServiceStatus) {
 	for _, m := range s.view.Members {
 		report, answered := s.view.Reports[m.ID]
 		service := ServiceStatus{ID: m.ID, Role: m.Role, URL: m.URL, Weight: m.Weight, State: "ready", Fault: report.Indexer.Fault}
@@ -168,6 +172,8 @@ func (s *survey) services() (services []ServiceStatus) {
 			service.State = "stopping"
 		case !answered:
 			service.State = "silent"
+		case slices.Contains(settings.Drained, m.ID):
+			service.State = "drained"
 		case !m.Ready:
 			service.State = "starting"
 		}
@@ -267,7 +273,7 @@ func (s *survey) indexRange(r *catalog.IndexRange, lags map[catalog.ServiceID]La
 		case slices.Contains(r.Leaving, id):
 			holder.State = "leaving"
 		}
-		status.Bytes, status.Holders = max(status.Bytes, report.Sizes[r.ID]), append(status.Holders, holder)
+		status.Bytes, status.Holders = max(status.Bytes, report.Sizes[r.ID].Bytes), append(status.Holders, holder)
 	}
 	return status
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (n *Node) addStatus(context.Context) error {
-	n.addJSON(fasthttp.MethodGet, "status", func(ctx context.Context, _ []byte) (any, error) { return n.router.Status(ctx), nil })
+	n.addJSON(fasthttp.MethodGet, "status", func(ctx context.Context, _ []byte) (any, error) { return n.router.Status(ctx) })
 	return n.addMetrics()
 }
 

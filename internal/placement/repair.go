@@ -11,123 +11,146 @@ import (
 // copies is how many services hold each partition and each index range, where there are that many.
 const copies = 2
 
-// Repair gives every partition a living owner and a standby, and every index range its holders, and
-// completes the moves whose targets have caught up.
-func Repair(draft *catalog.State, view View) {
-	owned, held := newTally(view.Able(Writer)), newTally(view.Able(Writer))
+// Repair gives every partition a living owner and a standby, and every index range its holders. It
+// empties drained services, and advances the moves and merges that have been begun.
+func Repair(draft *catalog.State, view View) error {
+	settings, _, err := Load(draft)
+	if err != nil {
+		return err
+	}
+	owned, held := newTally(view, Writer, settings), newTally(view, Writer, settings)
+	merges := len(settings.Merges)
+	settings.Merges = slices.DeleteFunc(settings.Merges, func(pair [2]catalog.PartitionID) bool {
+		return advanceMerge(draft, view, draft.Partitions[pair[0]], draft.Partitions[pair[1]], owned)
+	})
 	for _, p := range draft.Active() {
-		owned.add(1, p.Owner)
-		held.add(1, p.Standbys...)
+		p = draft.Partitions[p.ID]
+		owned.add(1, cmp.Or(p.Successor, p.Owner))
+		held.add(1, without(p.Standbys, p.Successor)...)
 	}
 	for _, p := range draft.Active() {
-		repairPartition(draft, view, p, owned, held)
+		p = draft.Partitions[p.ID]
+		next := *p
+		repairOwner(&next, view, owned)
+		repairStandbys(&next, view, held)
+		if next.Owner != p.Owner || next.Successor != p.Successor || !slices.Equal(next.Standbys, p.Standbys) {
+			draft.Partitions[p.ID] = &next
+		}
 	}
 
-	ranges := newTally(view.Able(Indexer))
+	ranges := newTally(view, Indexer, settings)
 	for _, r := range draft.IndexRanges {
 		ranges.add(1, without(r.Holders, r.Leaving...)...)
 	}
 	for _, id := range slices.Sorted(maps.Keys(draft.IndexRanges)) {
 		repairRange(draft, view, draft.IndexRanges[id], ranges)
 	}
+	if len(settings.Merges) < merges {
+		return settings.Save(draft)
+	}
+	return nil
 }
 
-func repairPartition(draft *catalog.State, view View, p *catalog.Partition, owned, held tally) {
-	next := *p
-	if !owned.has(next.Successor) || next.Successor == next.Owner {
-		next.Successor = ""
+// advanceMerge brings the guest onto the host's services, whose child then has all its rows at hand.
+// It reports whether the merge has been ordered.
+func advanceMerge(draft *catalog.State, view View, host, guest *catalog.Partition, writers tally) bool {
+	if host.Successor != "" || guest.Successor != "" || !writers.takes(host.Owner) || len(host.Standbys) >= copies || len(guest.Standbys) >= copies {
+		return false
 	}
-	heir := next.Owner
-	if !owned.has(next.Owner) {
-		warm := slices.DeleteFunc(slices.Clone(next.Standbys), func(id catalog.ServiceID) bool { return !view.caughtUp(id, p.ID) })
-		heir = cmp.Or(owned.lightestOf(warm), owned.lightestOf(next.Standbys), owned.lightestExcept(nil), heir)
-	} else if next.Successor != "" && slices.Contains(next.Standbys, next.Successor) && view.caughtUp(next.Successor, p.ID) {
-		heir, next.Successor = next.Successor, ""
+	if guest.Owner != host.Owner {
+		draft.EditPartition(guest.ID).Successor = host.Owner
+		return false
 	}
-	if heir != next.Owner {
-		owned.add(-1, next.Owner)
-		owned.add(1, heir)
-		// The old owner has the rows, so it is the first choice of standby.
-		next.Standbys = without(append([]catalog.ServiceID{next.Owner}, next.Standbys...), "", heir)
-		next.Owner, next.Handover = heir, view.Alive(next.Owner)
+	for _, standby := range host.Standbys {
+		if writers.takes(standby) && !guest.HeldBy(standby) {
+			draft.EditPartition(guest.ID).Standbys = append(slices.Clip(guest.Standbys), standby)
+			return false
+		}
 	}
+	// A parent that closed alone would keep its keys from being written until the other followed.
+	if !view.serves(host) || !view.serves(guest) {
+		return false
+	}
+	draft.Plan(union(host.Span, guest.Span), host.ID, guest.ID)
+	return true
+}
 
-	next.Standbys = held.fill(without(next.Standbys, next.Successor), copies-1, next.Owner, next.Successor)
-	if next.Successor != "" && next.Successor != next.Owner {
-		next.Standbys = append(next.Standbys, next.Successor)
+func repairOwner(p *catalog.Partition, view View, owned tally) {
+	intended := cmp.Or(p.Successor, p.Owner)
+	if !owned.takes(p.Successor) || p.Successor == p.Owner {
+		p.Successor = ""
 	}
-	if next.Owner != p.Owner || next.Successor != p.Successor || !slices.Equal(next.Standbys, p.Standbys) {
-		draft.Partitions[p.ID] = &next
+	heir := p.Owner
+	switch {
+	case !owned.able[p.Owner]:
+		warm := slices.DeleteFunc(slices.Clone(p.Standbys), func(id catalog.ServiceID) bool { return !view.caughtUp(id, p.ID) })
+		heir = cmp.Or(owned.lightestOf(warm), owned.anyOf(warm), owned.lightestOf(p.Standbys), owned.lightestExcept(), owned.anyOf(owned.drained), heir)
+	case p.Successor != "" && p.HeldBy(p.Successor) && view.caughtUp(p.Successor, p.ID):
+		heir = p.Successor
+	case p.Successor == "" && !owned.takes(p.Owner):
+		p.Successor = owned.lightestExcept()
+	}
+	if heir != p.Owner {
+		// The old owner has the rows, so it is the first choice of standby.
+		standbys := without(append([]catalog.ServiceID{p.Owner}, p.Standbys...), "", heir)
+		if i := slices.IndexFunc(standbys, owned.takes); len(standbys) > 0 {
+			standbys = []catalog.ServiceID{standbys[max(i, 0)]}
+		}
+		p.Owner, p.Standbys, p.Handover = heir, standbys, view.Alive(p.Owner)
+	}
+	if p.Successor == p.Owner {
+		p.Successor = ""
+	}
+	owned.add(-1, intended)
+	owned.add(1, cmp.Or(p.Successor, p.Owner))
+}
+
+// repairStandbys leaves one standby, then any service that is to relieve it once it has caught up,
+// then the successor.
+func repairStandbys(p *catalog.Partition, view View, held tally) {
+	if p.Successor != "" && slices.Equal(p.Standbys, []catalog.ServiceID{p.Successor}) {
+		return
+	}
+	present := without(p.Standbys, p.Successor)
+	var relief catalog.ServiceID
+	if len(present) >= copies && held.takes(present[copies-1]) {
+		relief = present[copies-1]
+	} else if len(present) > 0 && slices.Contains(held.drained, present[0]) {
+		relief = held.lightestExcept(p.Owner, p.Successor)
+		held.add(1, relief)
+	}
+	switch {
+	case relief == "":
+		p.Standbys = held.fill(present, copies-1, p.Owner, p.Successor)
+	case view.caughtUp(relief, p.ID) || !held.able[present[0]]:
+		p.Standbys = []catalog.ServiceID{relief}
+	default:
+		p.Standbys = []catalog.ServiceID{present[0], relief}
+	}
+	if p.Successor != "" {
+		p.Standbys = append(p.Standbys, p.Successor)
 	}
 }
 
 func repairRange(draft *catalog.State, view View, r *catalog.IndexRange, held tally) {
-	staying := held.fill(without(r.Holders, r.Leaving...), copies, r.Leaving...)
-	leaving := r.Leaving
-	if len(staying) > 0 && !slices.ContainsFunc(staying, func(id catalog.ServiceID) bool {
-		return held.has(id) && !slices.Contains(view.Reports[id].Indexer.Live, r.ID)
-	}) && slices.ContainsFunc(staying, held.has) {
+	leaving := slices.DeleteFunc(slices.Clone(r.Holders), func(id catalog.ServiceID) bool {
+		return !slices.Contains(r.Leaving, id) && !slices.Contains(held.drained, id)
+	})
+	staying := without(r.Holders, leaving...)
+	// A move whose target is lost is called off.
+	if slices.ContainsFunc(staying, func(id catalog.ServiceID) bool { return !held.able[id] }) {
+		if i := slices.IndexFunc(leaving, held.takes); i >= 0 {
+			staying, leaving = append(staying, leaving[i]), without(leaving, leaving[i])
+		}
+	}
+	staying = held.fill(staying, copies, leaving...)
+	if slices.ContainsFunc(staying, held.takes) && !slices.ContainsFunc(staying, func(id catalog.ServiceID) bool {
+		return held.takes(id) && !view.live(id, r.ID)
+	}) {
 		leaving = nil
 	}
-	if holders := slices.Concat(staying, leaving); !slices.Equal(holders, r.Holders) || len(leaving) != len(r.Leaving) {
+	if holders := slices.Concat(staying, leaving); !slices.Equal(holders, r.Holders) || !slices.Equal(leaving, r.Leaving) {
 		r = draft.EditRange(r.ID)
 		r.Holders, r.Leaving = holders, leaving
 	}
-}
-
-// tally counts what each able service has been given.
-type tally struct {
-	members []Member
-	count   map[catalog.ServiceID]float64
-}
-
-func newTally(members []Member) tally { return tally{members, map[catalog.ServiceID]float64{}} }
-
-func (t tally) has(id catalog.ServiceID) bool {
-	return slices.ContainsFunc(t.members, func(m Member) bool { return m.ID == id })
-}
-
-func (t tally) add(n float64, ids ...catalog.ServiceID) {
-	for _, id := range ids {
-		t.count[id] += n
-	}
-}
-
-// lightest returns the eligible service that would be least loaded by one more, or "".
-func (t tally) lightest(eligible func(catalog.ServiceID) bool) (best catalog.ServiceID) {
-	var least float64
-	for _, m := range t.members {
-		if load := (t.count[m.ID] + 1) / m.Weight; eligible(m.ID) && (best == "" || load < least) {
-			best, least = m.ID, load
-		}
-	}
-	return best
-}
-
-func (t tally) lightestOf(ids []catalog.ServiceID) catalog.ServiceID {
-	return t.lightest(func(id catalog.ServiceID) bool { return slices.Contains(ids, id) })
-}
-
-func (t tally) lightestExcept(ids []catalog.ServiceID) catalog.ServiceID {
-	return t.lightest(func(id catalog.ServiceID) bool { return !slices.Contains(ids, id) })
-}
-
-// fill returns up to n holders: the present ones that are able, then others that are not excluded.
-// A holder that is down keeps its place while nobody can take it, as it may come back with its rows.
-func (t tally) fill(present []catalog.ServiceID, n int, excluded ...catalog.ServiceID) []catalog.ServiceID {
-	holders := slices.DeleteFunc(slices.Clone(present), func(id catalog.ServiceID) bool { return !t.has(id) })
-	for len(holders) < n {
-		next := t.lightestExcept(slices.Concat(holders, excluded))
-		if next == "" {
-			holders = append(holders, without(present, holders...)...)
-			break
-		}
-		t.add(1, next)
-		holders = append(holders, next)
-	}
-	return holders[:min(n, len(holders))]
-}
-
-func without(ids []catalog.ServiceID, unwanted ...catalog.ServiceID) []catalog.ServiceID {
-	return slices.DeleteFunc(slices.Clone(ids), func(id catalog.ServiceID) bool { return slices.Contains(unwanted, id) })
 }

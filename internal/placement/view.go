@@ -1,12 +1,17 @@
 // Package placement decides which service holds what. Its functions are pure: they edit a draft of
 // the catalog, given a view of the services.
 //
-// Nothing here is trusted for safety. A wrong view costs time or balance, never data.
+// Invariants:
+//  1. Nothing here is trusted for safety. A wrong view costs time or balance, never data.
+//  2. A step is begun by one change to the catalog, and Repair completes it from the catalog alone.
+//  3. No copy is given up before the one that replaces it has caught up.
+//  4. A cluster in which nothing happens writes nothing to the catalog.
 package placement
 
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/millrace-db/millrace/gsi"
 	"github.com/millrace-db/millrace/internal/catalog"
@@ -44,7 +49,7 @@ type Member struct {
 type Report struct {
 	Replicas []partition.Status
 	Indexer  gsi.Status
-	Sizes    map[schema.ID]uint64 // of its live index ranges
+	Sizes    map[schema.ID]gsi.Size // of its live index ranges
 }
 
 // Replica returns the service's account of a partition, and whether it has one.
@@ -60,6 +65,8 @@ func (r Report) Replica(id catalog.PartitionID) (partition.Status, bool) {
 type View struct {
 	Members []Member
 	Reports map[catalog.ServiceID]Report
+	Now     time.Time
+	Lost    map[Role]time.Time // when a writer or an indexer went, unless it has been made up for
 }
 
 // Alive reports whether a service is alive.
@@ -70,6 +77,25 @@ func (v View) Alive(id catalog.ServiceID) bool {
 // Able returns the services that can be given a job.
 func (v View) Able(job Role) []Member {
 	return slices.DeleteFunc(slices.Clone(v.Members), func(m Member) bool { return !m.Role.Does(job) || m.Stopping })
+}
+
+// willing returns the able services that are not drained.
+func (v View) willing(job Role, settings *Settings) []Member {
+	return slices.DeleteFunc(v.Able(job), func(m Member) bool { return slices.Contains(settings.Drained, m.ID) })
+}
+
+// serves reports whether a partition's owner takes writes.
+func (v View) serves(p *catalog.Partition) bool {
+	status, _ := v.Reports[p.Owner].Replica(p.ID)
+	return status.Owning
+}
+
+func owning(s partition.Status) bool { return s.Owning }
+
+// live reports whether an indexer has built a range.
+func (v View) live(service catalog.ServiceID, id schema.ID) bool {
+	_, found := slices.BinarySearch(v.Reports[service].Indexer.Live, id)
+	return found
 }
 
 // caughtUp reports whether a service has a readable replica of a partition.

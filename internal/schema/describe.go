@@ -41,6 +41,14 @@ func (k Key) Boundary() Key {
 	return HashBoundary(k.Hash())
 }
 
+// Edges returns the boundary just below a placement and, in the hash space, the one just above it.
+func (k Key) Edges() []Key {
+	if k.Hash() == math.MaxUint64 {
+		return []Key{k.Boundary()}
+	}
+	return []Key{k.Boundary(), HashBoundary(k.Hash() + 1)}
+}
+
 // Halfway returns the boundary that halves the span's share of the hash space, or nil if it has none.
 func (s Span) Halfway() Key {
 	low, high := s.Start.Hash(), s.End.Hash()
