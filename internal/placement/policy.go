@@ -48,10 +48,16 @@ func proportional(l *layout) []Step {
 // dynamic follows size and load. Each partition has its own fsync, so it splits only where another
 // writer could take a part.
 func dynamic(l *layout) []Step {
-	if len(l.members) == 1 {
-		return first(l, growTo(l.Partitions), shrinkTo(l.Partitions, l.negligible))
+	fewest := l.Partitions
+	for _, pin := range l.Pins {
+		if pin.Index == 0 && pin.Against == Merge && pin.Until.After(l.now) {
+			fewest++ // or others would merge to make up for an operator's split
+		}
 	}
-	return first(l, growTo(l.Partitions), splitLargeAndHot, splitOverloaded, balance, shrinkTo(l.Partitions, l.negligible), spreadStandbys)
+	if len(l.members) == 1 {
+		return first(l, growTo(l.Partitions), shrinkTo(fewest, l.negligible))
+	}
+	return first(l, growTo(l.Partitions), splitLargeAndHot, splitOverloaded, balance, shrinkTo(fewest, l.negligible), spreadStandbys)
 }
 
 // indexes spreads whole index ranges, and splits one only if that leaves an indexer overloaded.
