@@ -68,16 +68,18 @@ func Connect(ctx context.Context, config ClientConfig) (*Client, error) {
 		if err != nil {
 			c.Close()
 		}
-		return markLasting(err)
+		return advise(err)
 	})
 }
 
-// markLasting ends the retries on an error that only the operator can mend.
-func markLasting(err error) error {
+// advise says what to do about an error, and ends the retries if only the operator can mend it.
+func advise(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
 		return backoff.Permanent(fmt.Errorf("%w: check --nats-password-file and the other --nats flags", err))
+	case errors.Is(err, nats.ErrNoServers):
+		return fmt.Errorf("%w: check --nats, and that `millrace log` runs there; still trying", err)
 	case untrusted:
 		return backoff.Permanent(fmt.Errorf("%w: check --tls-ca, and that --nats has tls:// URLs with the certificates' names", err))
 	case errors.Is(err, nats.ErrSecureConnWanted), errors.Is(err, errLazy), errors.Is(err, errUnverifiable):

@@ -16,8 +16,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -69,6 +67,9 @@ func Start(config ServerConfig) (*Server, error) {
 	s := &Server{lock: lock, password: config.Password}
 	options, err := config.options()
 	if err == nil {
+		err = claimDir(config.Dir, config.Name)
+	}
+	if err == nil {
 		s.nats, err = server.NewServer(options)
 	}
 	if err != nil {
@@ -98,19 +99,6 @@ func (s *Server) start(logger *slog.Logger) error {
 	default:
 		return nil
 	}
-}
-
-func lockDir(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(dir, "LOCK"))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", dir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("%s is locked by another process: stop that one, or choose another --data", dir)
-	}
-	return lock, nil
 }
 
 // Address returns where the node listens for clients.
@@ -174,8 +162,14 @@ func (l *natsLogger) Warnf(format string, v ...any) {
 }
 
 func (l *natsLogger) Fatalf(format string, v ...any) {
+	err := fmt.Errorf(format, v...)
+	for _, argument := range v {
+		if cause, ok := argument.(*net.OpError); ok {
+			err = cause // says as much, and keeps its error number
+		}
+	}
 	select {
-	case l.fatal <- fmt.Errorf(format, v...):
+	case l.fatal <- err:
 	default:
 		l.Errorf(format, v...)
 	}

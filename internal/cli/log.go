@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"syscall"
 	"time"
 
 	"github.com/millrace-db/millrace/internal/broker"
@@ -27,6 +28,17 @@ type Log struct {
 	LogFlags
 }
 
+// Help describes the command.
+func (c *Log) Help() string {
+	return `Runs a NATS JetStream node that syncs every write, alone or as one of three. Beyond loopback it needs a password.
+
+Examples:
+
+  millrace log --data ./log
+  millrace log --listen 0.0.0.0:4222 --nats-password-file secrets/nats-password \
+    --name log-1 --cluster 0.0.0.0:6222 --routes log-1:6222,log-2:6222,log-3:6222`
+}
+
 // Run serves until the context ends or JetStream fails.
 func (c *Log) Run(ctx context.Context) (err error) {
 	config, err := c.config()
@@ -34,7 +46,9 @@ func (c *Log) Run(ctx context.Context) (err error) {
 		return err
 	}
 	server, err := broker.Start(config)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w: stop whatever listens there, or choose another --listen or --cluster", err)
+	} else if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
@@ -68,7 +82,7 @@ func (c *Log) config() (config broker.ServerConfig, err error) {
 		return config, err
 	}
 	if config.TLS, _, err = c.files().Load(); err == nil && config.TLS == nil && c.TLSCA != "" {
-		err = errors.New("--tls-ca does nothing for a log node without --tls-cert")
+		err = usageError("--tls-ca does nothing for a log node without --tls-cert")
 	}
 	return config, err
 }

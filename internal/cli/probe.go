@@ -27,6 +27,14 @@ type Probe struct {
 	Timeout time.Duration `default:"3s" help:"How long to wait for the answer."`
 }
 
+// Help describes the command.
+func (c *Probe) Help() string {
+	return `Examples:
+
+  millrace probe
+  millrace probe https://writer-1:8000/healthz --tls-ca ca.pem`
+}
+
 // Run returns an error unless the answer is 200.
 func (c *Probe) Run(ctx context.Context) error {
 	_, trust, err := node.TLSFiles{CA: c.TLSCA}.Load()

@@ -26,6 +26,13 @@ type SecretsInit struct {
 	Dir string `arg:"" help:"Directory for the secrets."`
 }
 
+// Help describes the command.
+func (c *SecretsInit) Help() string {
+	return `Examples:
+
+  millrace secrets init ./secrets`
+}
+
 // Run writes the missing files.
 func (c *SecretsInit) Run() error {
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
@@ -63,6 +70,14 @@ type SecretsEnv struct {
 	Credentials string `required:"" placeholder:"FILE" help:"The services' credentials file."`
 	Profile     string `default:"default" help:"The key to print: default, read-only or one of your own."`
 	Endpoint    string `default:"http://127.0.0.1:8000" placeholder:"URL" help:"Where clients reach Millrace (default: ${default})."`
+}
+
+// Help describes the command.
+func (c *SecretsEnv) Help() string {
+	return `Examples:
+
+  millrace secrets env --credentials secrets/credentials --profile read-only
+  eval "$(docker compose exec -T router millrace secrets env)"`
 }
 
 // Run prints the variables.

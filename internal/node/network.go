@@ -72,7 +72,7 @@ func (n *Node) listen(context.Context) (err error) {
 		return fmt.Errorf("refusing to listen on %s, beyond loopback, without --credentials", network.Listen)
 	}
 	if n.front.listener, err = net.ListenTCP("tcp", address); errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%s is taken: stop whatever listens there, or choose another --listen", network.Listen)
+		return fmt.Errorf("%s is taken (%w): stop whatever listens there, or choose another --listen", network.Listen, syscall.EADDRINUSE)
 	} else if err != nil {
 		return err
 	}
@@ -181,7 +181,9 @@ func (n *Node) embedLog() error {
 		Dir: filepath.Join(n.config.Data, "log"), Listen: network.NATSListen, SubscribersOnly: true,
 		SubscriberPassword: password, TLS: n.front.ownTLS, Logger: logger,
 	})
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w: stop whatever listens there, or choose another --nats-listen", err)
+	} else if err != nil {
 		return err
 	}
 	n.closers = append(n.closers, server.Close)

@@ -72,6 +72,21 @@ func TestLogNodeWithAnotherPasswordCannotJoin(t *testing.T) {
 	requireNoSecrets(t, nodes[0].Log()+nodes[1].Log())
 }
 
+// Under another name JetStream would delete the streams that it finds, or serve them beside its old cluster.
+func TestLogDirectoryKeepsToItsNode(t *testing.T) {
+	alone, clustered := startLog(t), harness.NewCluster(t, harness.Shape{Logs: 3}).Logs[0]
+	clustered.Start()
+	requireRefusal(t, "locked by another process", "log", "--data", alone.Dir)
+	requireRefusal(t, "choose another --listen", "log", "--listen", alone.Address)
+	alone.Stop()
+	clustered.Stop()
+	requireRefusal(t, "belongs to a node that runs alone", "log", append(clustered.Args[1:], "--data", alone.Dir)...)
+	requireRefusal(t, "--name log-0", "log", "--data", clustered.Dir)
+	requireRefusal(t, "--name log-0", "log", append(clustered.Args[1:], "--data", clustered.Dir, "--name", "other")...)
+	alone.Start()
+	clustered.Start()
+}
+
 func TestServiceOnEveryInterfaceAdvertisesOne(t *testing.T) {
 	log := startLog(t)
 	writer := harness.NewProcess(t, "writer", "millrace", "writer", "--nats", log.Address, "--credentials", credentials(t))
