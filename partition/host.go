@@ -46,7 +46,9 @@ type Config struct {
 	QueueBytes int
 	Retention  Retention
 	Recovery   Recovery
-	Logger     *slog.Logger
+	// Room, if set, returns why no more items may be written, or nil.
+	Room   func() error
+	Logger *slog.Logger
 }
 
 // Host is the partitions that one process holds, all in one store.
@@ -195,6 +197,14 @@ func (h *Host) serving(id catalog.PartitionID) (*replica, condition, error) {
 		return nil, now, errMoved
 	}
 	return r, now, nil
+}
+
+// admitWrite refuses a write while a disk is nearly full. Checks and the ends of transactions go on.
+func (h *Host) admitWrite(write *op.Write) error {
+	if h.Room == nil || write.Action == op.Check {
+		return nil
+	}
+	return h.Room()
 }
 
 // owning returns a partition's owner, if that is this host.

@@ -68,6 +68,9 @@ func (h *Host) admitPart(ctx context.Context, part Part) (o *owner, tables []*sc
 		if tables[i], err = h.Catalog.Resolve(ctx, write.Table); err != nil {
 			return nil, nil, 0, err
 		}
+		if err := h.admitWrite(&part.Writes[i]); err != nil {
+			return nil, nil, 0, err
+		}
 		keys |= lockFor(write.Key)
 		o.load.record(write.Table.ID, write.Key)
 	}

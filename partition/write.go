@@ -46,6 +46,9 @@ func (h *Host) Write(ctx context.Context, request WriteRequest) (WriteReply, err
 
 func (o *owner) write(ctx context.Context, write *op.Write, outcome *op.Outcome) (ticket, error) {
 	table, err := o.host.Catalog.Resolve(ctx, write.Table)
+	if err == nil {
+		err = o.host.admitWrite(write)
+	}
 	if err != nil {
 		return ticket{}, err
 	}

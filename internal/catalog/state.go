@@ -73,6 +73,7 @@ type Partition struct {
 	Snapshot *Snapshot `json:",omitempty"`
 	Litter   []string  `json:",omitempty"` // snapshot logs that are unfinished or replaced
 	Trimmed  log.Head  `json:",omitzero"`  // the last frame that may have been cut from the log
+	Reached  uint64    `json:",omitempty"` // the log has been this long, which a log that lost its end cannot tell
 }
 
 // Snapshot is a log of a partition's rows as they were at a position.

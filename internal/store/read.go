@@ -55,7 +55,7 @@ func (r Reader) walk(space schema.ID, span schema.Span, reverse bool, visit Visi
 	if errors.Is(err, Stop) {
 		err = nil
 	}
-	return errors.Join(err, rows.Close())
+	return nameDamage(errors.Join(err, rows.Close()))
 }
 
 // Spaces returns the spaces that have rows.

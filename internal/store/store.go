@@ -22,11 +22,15 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
 )
 
 // formatVersion covers the layout of keys, the notes and the items in rows.
 const formatVersion = 1
+
+// ErrNewer refuses a store of a later format.
+var ErrNewer = errors.New("run a newer one")
 
 // Config sizes a store.
 type Config struct {
@@ -49,6 +53,7 @@ func Open(config Config) (*DB, error) {
 	options := &pebble.Options{
 		Cache:                       config.Cache,
 		DisableWAL:                  true,
+		EventListener:               &pebble.EventListener{DataCorruption: pebbleLogger{config.Logger}.corruption},
 		FS:                          config.FS,
 		FormatMajorVersion:          pebble.FormatValueSeparation,
 		Logger:                      pebbleLogger{config.Logger},
@@ -64,13 +69,13 @@ func Open(config Config) (*DB, error) {
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	opened, err := pebble.Open(config.Dir, options)
 	if err != nil {
-		return nil, fmt.Errorf("open %s, which can be deleted to rebuild it from the log: %w", config.Dir, err)
+		return nil, fmt.Errorf("open %s (millrace repair rebuilds a damaged store from the log): %w", config.Dir, err)
 	}
 	db := &DB{Reader: Reader{opened}, pebble: opened, dir: config.Dir}
 	if format, err := db.Remember("format", strconv.Itoa(formatVersion)); err != nil {
 		return nil, errors.Join(err, opened.Close())
 	} else if format != strconv.Itoa(formatVersion) {
-		return nil, errors.Join(fmt.Errorf("%s has format %s and this Millrace reads %d: run a newer one", config.Dir, format, formatVersion), opened.Close())
+		return nil, errors.Join(fmt.Errorf("%s has format %s and this Millrace reads %d: %w", config.Dir, format, formatVersion, ErrNewer), opened.Close())
 	}
 	return db, nil
 }
@@ -91,7 +96,7 @@ func (db *DB) BelongTo(database string) error {
 	owner, err := db.Remember("database", database)
 	if err == nil && owner != database {
 		return fmt.Errorf("%s was built from another log than this one. If the log was lost or replaced, this directory "+
-			"may hold the only copy of the data; if not, delete it to rebuild it", db.dir)
+			"may hold the only copy of the data, which millrace repair can recover; if not, delete it to rebuild it", db.dir)
 	}
 	return err
 }
@@ -134,9 +139,17 @@ func (r Reader) Get(space schema.ID, key schema.Key) ([]byte, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, nameDamage(err)
 	}
 	return bytes.Clone(value), closer.Close()
+}
+
+// nameDamage lets a read that met a bad block go on to another replica.
+func nameDamage(err error) error {
+	if err != nil && pebble.IsCorruptionError(err) {
+		return op.Errorf(op.Damaged, "A stored copy is damaged, and millrace repair can rebuild it: %v", err)
+	}
+	return err
 }
 
 const spaceLen = 4
@@ -146,6 +159,11 @@ func address(dst []byte, space schema.ID, key schema.Key) []byte {
 }
 
 type pebbleLogger struct{ *slog.Logger }
+
+// corruption replaces Pebble's default, which ends the process. The read that met it fails instead.
+func (l pebbleLogger) corruption(info pebble.DataCorruptionInfo) {
+	l.Error("a file is damaged", "path", info.Path, "error", info.Details.Error())
+}
 
 func (l pebbleLogger) Infof(format string, args ...any)  { l.Debug(fmt.Sprintf(format, args...)) }
 func (l pebbleLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }
