@@ -39,6 +39,17 @@ type Split struct {
 	Table string         `placeholder:"NAME" help:"The table of --key, for a partition."`
 }
 
+// Help is the command's long help.
+func (*Split) Help() string {
+	return `Writes to a partition are held for a moment. No rows are copied.
+
+Examples:
+
+  millrace partition split 1
+  millrace partition split 3 --table readings --key 2027
+  millrace partition split i70`
+}
+
 // Run returns once the halves serve.
 func (c *Split) Run(ctx context.Context) error {
 	return c.carryOut(ctx, "partition", cluster.Order{Action: placement.Split, Unit: c.ID, Hash: c.Hash, Key: c.Key, Table: c.Table})
@@ -49,6 +60,15 @@ type Merge struct {
 	Client
 	ID        placement.Unit `arg:"" help:"A partition, such as 7, or an index range, such as i70."`
 	Neighbour placement.Unit `arg:"" help:"The one just before or after it."`
+}
+
+// Help is the command's long help.
+func (*Merge) Help() string {
+	return `The smaller partition first moves to the services of the larger.
+
+Examples:
+
+  millrace partition merge 4 5`
 }
 
 // Run returns once their child serves.
@@ -64,6 +84,16 @@ type Move struct {
 	From catalog.ServiceID `placeholder:"SERVICE" help:"Which of an index range's two holders gives it up."`
 }
 
+// Help is the command's long help.
+func (*Move) Help() string {
+	return `The service copies the data and catches up before it takes over.
+
+Examples:
+
+  millrace partition move 6 writer-k3f9qa
+  millrace partition move i71 indexer-p2m4xe --from indexer-a7c2dd`
+}
+
 // Run returns once the service serves it.
 func (c *Move) Run(ctx context.Context) error {
 	return c.carryOut(ctx, "partition", cluster.Order{Action: placement.Move, Unit: c.ID, From: c.From, To: c.To})
@@ -74,6 +104,16 @@ type Drain struct {
 	Client
 	Service catalog.ServiceID `arg:"" help:"The service, as status names it."`
 	Undo    bool              `help:"Let a drained service have work again."`
+}
+
+// Help is the command's long help.
+func (*Drain) Help() string {
+	return `The service can be stopped once this returns. It stays drained across restarts.
+
+Examples:
+
+  millrace drain writer-k3f9qa
+  millrace drain --undo writer-k3f9qa`
 }
 
 // Run returns once the service holds nothing.
@@ -94,6 +134,16 @@ type Rebalance struct {
 	PerWriter int     `placeholder:"N" help:"Partitions that proportional keeps for each writer (at first 4)."`
 	SplitSize Size    `placeholder:"SIZE" help:"Size above which dynamic splits a partition (at first 4GiB)."`
 	SplitRate float64 `placeholder:"N" help:"Requests a second above which dynamic counts a partition as hot (at first 5000)."`
+}
+
+// Help is the command's long help.
+func (*Rebalance) Help() string {
+	return `The policy runs by itself. This command changes it, or has it act without its usual waits, even where that undoes an operator's split, merge or move.
+
+Examples:
+
+  millrace rebalance --dry-run
+  millrace rebalance --policy fixed --count 16`
 }
 
 // Run returns once the cluster is in balance.

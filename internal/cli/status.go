@@ -24,6 +24,16 @@ type Status struct {
 	JSON bool `help:"Print JSON, not tables."`
 }
 
+// Help is the command's long help.
+func (*Status) Help() string {
+	return `Any service answers for the whole database. Sizes and rates are estimates.
+
+Examples:
+
+  millrace status
+  millrace status --json`
+}
+
 // Run prints the status.
 func (c *Status) Run(ctx context.Context) error {
 	var status cluster.Status
