@@ -1,5 +1,12 @@
 package node
 
-import "context"
+import (
+	"context"
 
-func (n *Node) addConsole(context.Context) error { return nil }
+	"github.com/millrace-db/millrace/internal/console"
+)
+
+func (n *Node) addConsole(context.Context) error {
+	n.routes = append(n.routes, console.Routes()...)
+	return nil
+}

@@ -1,0 +1,24 @@
+// One table, in tabs.
+import { tailView } from '../items/tail.js';
+import { itemsView } from '../items/view.js';
+import { describe } from '../lib/api.js';
+import { h } from '../lib/dom.js';
+import { href } from '../lib/routes.js';
+import { keyParts } from '../lib/schema.js';
+import { keyList, pageHeader } from '../ui/controls.js';
+import { backupsView } from './backups.js';
+import { settingsView } from './settings.js';
+
+const tabs = [
+  { path: 'items', title: 'Items', view: itemsView },
+  { path: 'settings', title: 'Indexes and settings', view: settingsView },
+  { path: 'tail', title: 'Live tail', view: tailView },
+  { path: 'backups', title: 'Backups', view: backupsView },
+];
+
+export async function tableView(signal, name, path) {
+  const table = await describe(name, signal);
+  const current = tabs.find(tab => tab.path === path) ?? tabs[0];
+  const link = (tab, i) => h('a', { href: href('tables', name, tab.path), 'aria-current': tab === current && 'page', 'aria-keyshortcuts': i + 1 }, tab.title);
+  return h('.view', pageHeader(table.TableName, keyList(keyParts(table))), h('nav.tabs', { 'aria-label': 'Table' }, tabs.map(link)), await current.view(signal, table));
+}
