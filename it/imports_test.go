@@ -34,6 +34,8 @@ var layers = []string{
 	"internal/backup",
 	"internal/history",
 	"internal/itemfile",
+	"internal/repair",
+	"internal/verify",
 	"internal/cluster",
 	"internal/placement",
 	"streams",

@@ -1,4 +1,86 @@
 package cli
 
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/millrace-db/millrace/internal/verify"
+)
+
 // VerifyCommands is the commands that find and mend damage.
-type VerifyCommands struct{}
+type VerifyCommands struct {
+	Verify Verify `cmd:"" help:"Check logs, snapshots, replicas and indexes, while the database runs."`
+}
+
+// Verify checks a running database.
+type Verify struct {
+	Client
+	JSON bool `help:"Print JSON, not sentences."`
+}
+
+// The outcomes of a check that scripts tell apart.
+const (
+	exitDamaged   = 6
+	exitUnchecked = 7
+)
+
+// verdict is the failure of a command that did its job and found something wrong.
+type verdict struct {
+	code int
+	text string
+}
+
+func (v verdict) Error() string { return v.text }
+
+// Help gives the exit codes and examples.
+func (*Verify) Help() string {
+	return `Reads every log and snapshot, and every row on every service, and compares the copies with the log. Writes go on meanwhile.
+
+Exits with 0 if all is whole, 6 if something is damaged, and 7 if nothing is known to be but some part could not be checked.
+
+Examples:
+
+  millrace verify
+  millrace verify --endpoint http://127.0.0.1:8001 --json`
+}
+
+// Run prints the findings.
+func (c *Verify) Run(ctx context.Context) error {
+	var report verify.Report
+	if err := c.exchange(ctx, http.MethodPost, "verify", nil, &report); err != nil {
+		return err
+	}
+	if c.JSON {
+		out := json.NewEncoder(os.Stdout)
+		out.SetIndent("", "  ")
+		if err := out.Encode(report); err != nil {
+			return err
+		}
+	} else {
+		printReport(&report)
+	}
+	switch {
+	case len(report.Damage) > 0:
+		return verdict{exitDamaged, `found damage: see "millrace repair --help"`}
+	case len(report.Unchecked) > 0:
+		return verdict{exitUnchecked, "found no damage, but could not check everything"}
+	}
+	return nil
+}
+
+func printReport(report *verify.Report) {
+	for _, finding := range report.Damage {
+		fmt.Println("DAMAGED  ", printable(finding.Text))
+	}
+	for _, text := range report.Unchecked {
+		fmt.Println("UNCHECKED", printable(text))
+	}
+	fmt.Printf("Logs: %d, frames: %d, snapshots: %d, replicas: %d, index ranges: %d, rows: %d.\n",
+		report.Logs, report.Frames, report.Snapshots, report.Replicas, report.IndexRanges, report.Rows)
+	if len(report.Damage)+len(report.Unchecked) == 0 {
+		fmt.Println("All is whole.")
+	}
+}

@@ -1,0 +1,131 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/watch"
+	"github.com/millrace-db/millrace/log"
+	"github.com/millrace-db/millrace/partition"
+)
+
+// Record is the state of a partition's log and snapshot.
+type Record struct {
+	End           log.Head // the last whole frame
+	Gaps          []log.Gap
+	SnapshotFault string
+	// Cut is set if the log ends before a position that it is known to have had. Nothing then says where it did end.
+	Cut bool
+
+	// The rows at a position are the opening plus the moment's changes. Without a whole record there is no opening.
+	opening ledger
+	moments map[uint64]moment
+}
+
+// Whole reports whether nothing is missing.
+func (r *Record) Whole() bool { return len(r.Gaps) == 0 && r.SnapshotFault == "" }
+
+type moment struct {
+	hash    uint64
+	changes ledger // since the position after which the log is kept
+}
+
+// replay reads a partition's log, and keeps the moments at which its copies were counted.
+func (a *audit) replay(ctx context.Context, p *catalog.Partition) (*Record, error) {
+	wanted, known := a.positions(p)
+	record, changes := &Record{End: p.Kept(), moments: map[uint64]moment{}}, ledger{}
+	note := func(at log.Head) { record.moments[at.Seq] = moment{at.Hash, maps.Clone(changes)} }
+	note(record.End)
+	read := func() error {
+		end, gaps, err := a.catalog.Logs.Open(p.ID.LogName()).Salvage(ctx, record.End, func(frame log.Frame) error {
+			a.report.Frames++
+			if a.chart.post(changes, frame.Body); wanted[frame.Seq] {
+				note(frame.Head)
+			}
+			return nil
+		})
+		record.End, record.Gaps = end, gaps
+		return err
+	}
+	if p.Phase == catalog.Closed && p.Trimmed == p.End {
+		return record, nil // it is being deleted
+	}
+	err := read()
+	if err == nil && len(record.Gaps) == 0 && record.End.Seq < known && watch.Sleep(ctx, time.Second) {
+		err = read() // the first answer may have come from a log node that was behind
+	}
+	if err != nil {
+		return nil, err
+	}
+	record.noteEnd(known)
+	note(record.End)
+	record.opening, err = a.open(ctx, p, record)
+	return record, err
+}
+
+// positions returns those that a replay has to stop at, and the last that the log is known to have had.
+func (a *audit) positions(p *catalog.Partition) (wanted map[uint64]bool, known uint64) {
+	wanted = map[uint64]bool{p.End.Seq: true}
+	if p.Snapshot != nil {
+		wanted[p.Snapshot.At.Seq] = true
+	}
+	if feed := a.state.Feeds[p.ID]; feed != nil {
+		wanted[feed.At.Seq] = true
+	}
+	for _, tally := range a.tallies {
+		for _, c := range tally.Copies {
+			wanted[c.At[p.ID].Seq] = true
+		}
+	}
+	for seq := range wanted {
+		known = max(known, seq)
+	}
+	return wanted, known
+}
+
+// noteEnd adds a gap, or widens the last, if the log ends too early.
+func (r *Record) noteEnd(known uint64) {
+	open := len(r.Gaps) > 0 && r.Gaps[len(r.Gaps)-1].After == r.End
+	if !open && r.End.Seq >= known {
+		return
+	}
+	if !open {
+		cause := fmt.Sprintf("it ends at %d, but is known to have reached %d", r.End.Seq, known)
+		r.Gaps = append(r.Gaps, log.Gap{After: r.End, Through: r.End.Seq, Cause: cause})
+	}
+	last := &r.Gaps[len(r.Gaps)-1]
+	r.Cut, last.Through = last.Through < known || last.Through <= r.End.Seq, max(last.Through, known)
+}
+
+// open returns the sums of a partition's rows at the position after which its log is kept.
+func (a *audit) open(ctx context.Context, p *catalog.Partition, record *Record) (opening ledger, err error) {
+	opening = ledger{}
+	if p.Snapshot != nil {
+		a.report.Snapshots++
+		record.SnapshotFault, err = partition.SalvageSnapshot(ctx, a.catalog.Logs, p.Snapshot, func(changes []byte) error {
+			a.chart.post(opening, changes)
+			return nil
+		})
+		at, reached := record.moments[p.Snapshot.At.Seq]
+		if err != nil || !record.Whole() || !reached {
+			return nil, err
+		}
+		opening.add(-1, at.changes)
+		return opening, nil
+	}
+	if !record.Whole() {
+		return nil, nil
+	}
+	for _, id := range p.Parents {
+		parent := a.report.Records[id]
+		if parent == nil || parent.opening == nil {
+			return nil, nil
+		}
+		opening.add(1, a.chart.within(parent.opening, p.Span))
+		opening.add(1, a.chart.within(parent.moments[parent.End.Seq].changes, p.Span))
+	}
+	return opening, nil
+}
