@@ -23,6 +23,7 @@ func Salvage(ctx context.Context, logs *log.Store, base *State) (found Salvaged,
 	start, _ := source.Start(ctx) // the walk meets the same trouble, and names it
 	found.State = base
 	foreign := NewState()
+	headless := true // the log must begin with a checkpoint
 	_, found.Gaps, err = source.Salvage(ctx, start, func(frame log.Frame) error {
 		if len(frame.Body) == 0 {
 			return nil
@@ -31,6 +32,7 @@ func Salvage(ctx context.Context, logs *log.Store, base *State) (found Salvaged,
 		if err != nil {
 			return err
 		}
+		headless = headless && (found.Named > 0 || !d.Whole)
 		if base.ID != "" && d.Changes.ID != base.ID {
 			foreign = d.applyTo(foreign)
 			found.Foreign = foreign
@@ -42,6 +44,9 @@ func Salvage(ctx context.Context, logs *log.Store, base *State) (found Salvaged,
 		}
 		return nil
 	})
+	if headless && len(found.Gaps) == 0 {
+		found.Gaps = []log.Gap{{Through: start.Seq, Cause: "it does not begin with a checkpoint"}}
+	}
 	if err == nil && len(found.Gaps) > 0 {
 		if now, err := source.Extent(ctx); err == nil && now.First > start.Seq+1 {
 			return found, log.ErrTrimmed

@@ -21,20 +21,6 @@ type Verify struct {
 	JSON bool `help:"Print JSON, not sentences."`
 }
 
-// The outcomes of a check that scripts tell apart.
-const (
-	exitDamaged   = 6
-	exitUnchecked = 7
-)
-
-// verdict is the failure of a command that did its job and found something wrong.
-type verdict struct {
-	code int
-	text string
-}
-
-func (v verdict) Error() string { return v.text }
-
 // Help gives the exit codes and examples.
 func (*Verify) Help() string {
 	return `Reads every log and snapshot, and every row on every service, and compares the copies with the log. Writes go on meanwhile.

@@ -68,7 +68,7 @@ func (a *audit) replay(ctx context.Context, p *catalog.Partition) (*Record, erro
 
 // positions returns those that a replay has to stop at, and the last that the log is known to have had.
 func (a *audit) positions(p *catalog.Partition) (wanted map[uint64]bool, known uint64) {
-	wanted = map[uint64]bool{p.End.Seq: true}
+	wanted = map[uint64]bool{p.End.Seq: true, p.Reached: true}
 	if p.Snapshot != nil {
 		wanted[p.Snapshot.At.Seq] = true
 	}
