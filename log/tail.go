@@ -12,11 +12,9 @@ import (
 )
 
 const (
-	heartbeat = time.Second
-	// A tail asks for this many messages at a time, and for at most two of the largest. (Asking by
-	// bytes alone makes nats.go allocate a channel of a million slots.)
-	prefetchMessages = 64
-	reconnectPause   = 50 * time.Millisecond
+	// quietCheck is how long a tail believes that silence means an idle log.
+	quietCheck     = 2 * time.Second
+	reconnectPause = 50 * time.Millisecond
 )
 
 // Tail reads a log's frames in order. It waits out trouble with NATS, so its only errors are those
@@ -28,7 +26,7 @@ type Tail struct {
 	partial []byte
 
 	consumer jetstream.Consumer
-	messages jetstream.MessagesContext
+	messages *Pull
 }
 
 // Tail returns a reader of the frames after the given position.
@@ -49,19 +47,12 @@ func (t *Tail) Next(ctx context.Context) (Frame, error) {
 // Until applies frames until it has read the message with sequence number last.
 func (t *Tail) Until(ctx context.Context, last uint64, apply func(Frame) error) error {
 	for t.seq < last {
-		// A lost last message looks like silence. Reconnecting tells the two apart.
-		patience, cancel := context.WithTimeout(ctx, 2*requestTimeout)
-		frame, whole, err := t.step(patience)
-		cancel()
-		switch {
-		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-			t.Close()
-		case err != nil:
+		frame, whole, err := t.step(ctx)
+		if whole {
+			err = apply(frame)
+		}
+		if err != nil {
 			return err
-		case whole:
-			if err := apply(frame); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
@@ -135,7 +126,10 @@ func (t *Tail) receive(ctx context.Context) (message, error) {
 			return message{}, err
 		}
 	}
-	delivered, err := t.messages.Next(jetstream.NextContext(ctx))
+	delivered, err := t.messages.Next(ctx, quietCheck)
+	for errors.Is(err, ErrQuiet) && t.atEnd(ctx) {
+		delivered, err = t.messages.Next(ctx, quietCheck)
+	}
 	if err != nil {
 		return message{}, err
 	}
@@ -149,6 +143,11 @@ func (t *Tail) receive(ctx context.Context) (message, error) {
 	// A delivery was dropped, or this consumer's replica lacks the message. The leader may have it.
 	t.Close()
 	return t.log.message(ctx, t.seq+1)
+}
+
+func (t *Tail) atEnd(ctx context.Context) bool {
+	extent, err := t.log.Extent(ctx)
+	return err == nil && extent.Last == t.seq
 }
 
 func (t *Tail) connect(ctx context.Context) error {
@@ -173,8 +172,7 @@ func (t *Tail) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.messages, err = t.consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, 2*int(js.Conn().MaxPayload())),
-		jetstream.PullHeartbeat(heartbeat), jetstream.WithMessagesErrOnMissingHeartbeat(true))
+	t.messages, err = NewPull(t.consumer, js.Conn().MaxPayload())
 	return err
 }
 
