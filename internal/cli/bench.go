@@ -27,7 +27,7 @@ type Bench struct {
 	Keys      bench.Keys      `default:"uniform" enum:"uniform,skewed" help:"How keys are picked: uniform, or skewed (Zipf)."`
 	Interface bench.Interface `default:"http" enum:"http,signed,sdk" help:"How requests are made: http, signed (with SigV4), or sdk (the AWS SDK, for point operations)."`
 	NATS      string          `name:"nats" placeholder:"URL" help:"Where subscriber-lag subscribes: the address of serve --nats-listen, or of a log node."`
-	Subject   string          `default:"millrace.changes.{table}.*" help:"What subscriber-lag subscribes to, with {table} for the table's name."`
+	Subject   string          `default:"millrace.changes.{table}.>" help:"What subscriber-lag subscribes to, with {table} for the table's name."`
 	JSON      bool            `name:"json" help:"Print JSON instead of a table."`
 }
 
