@@ -85,7 +85,7 @@ func TestStepsSurviveTheLossOfAWriter(t *testing.T) {
 	o := operate(t, c.Readers[0])
 	o.run("rebalance", "--policy", "fixed")
 	tr := startTraffic(t, o.Client)
-	for round, delay := range []time.Duration{0, 150 * time.Millisecond, 60 * time.Millisecond} {
+	for round, delay := range []time.Duration{5 * time.Millisecond, 50 * time.Millisecond, 0} {
 		tr.Advance(5)
 		p := o.partition(1)
 		owner := o.process(c.Writers, p.Owner)
