@@ -1,10 +1,11 @@
 package partition
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -23,6 +24,8 @@ const (
 	sweepEvery      = 250 * time.Millisecond
 	// expiryChunk is how many items one step indexes or deletes. Other writes get their turn between steps.
 	expiryChunk = 512
+	// expiryChunkBytes ends a step of large items sooner.
+	expiryChunkBytes = 1 << 20
 	// oldestExpiry is DynamoDB's guard against attributes that hold something else than epoch seconds.
 	oldestExpiry = 5 * 365 * 24 * time.Hour
 )
@@ -51,32 +54,37 @@ func (b *rows) indexExpiry(setting *schema.Expiry, change log.Change) {
 		b.Set(setting.ID, expiryKey(before, change.Key), nil)
 	}
 	if after != 0 {
-		b.Set(setting.ID, expiryKey(after, change.Key), []byte{0})
-		b.due = append(b.due, expiryEntry{setting.ID, after})
+		entry := expiryEntry{setting.ID, expiryKey(after, change.Key)}
+		b.Set(entry.space, entry.key, []byte{0})
+		b.due = append(b.due, entry)
 	}
 }
 
 type expiryEntry struct {
 	space schema.ID
-	at    int64
+	key   schema.Key
 }
 
 // expiryMarks remembers how far each expiry index has been swept, so that the sweeper does not wade
-// through its own tombstones.
+// through its own tombstones. A mark is a whole key, because a million items may share one time.
 type expiryMarks struct {
 	mu    sync.Mutex
-	swept map[schema.ID]int64
+	swept map[schema.ID]schema.Key
 }
 
-// advance returns the time from which an index has to be swept, and marks it swept up to now.
-func (m *expiryMarks) advance(space schema.ID, now int64) (from int64) {
+// advance returns the part of an index that has to be swept, and marks it swept.
+func (m *expiryMarks) advance(space schema.ID, now int64) schema.Span {
+	due := schema.Span{Start: expiryKey(now-oldestExpiry.Milliseconds(), nil), End: expiryKey(now, nil)}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.swept == nil {
-		m.swept = map[schema.ID]int64{}
+		m.swept = map[schema.ID]schema.Key{}
 	}
-	from, m.swept[space] = m.swept[space], now
-	return max(from, now-oldestExpiry.Milliseconds())
+	if mark := m.swept[space]; bytes.Compare(mark, due.Start) > 0 {
+		due.Start = mark
+	}
+	m.swept[space] = due.End
+	return due
 }
 
 // lower has the sweeper go back for entries that it may have passed.
@@ -86,10 +94,10 @@ func (m *expiryMarks) lower(entries ...expiryEntry) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	oldest := time.Now().Add(-oldestExpiry).UnixMilli()
+	oldest := expiryKey(time.Now().Add(-oldestExpiry).UnixMilli(), nil)
 	for _, entry := range entries {
-		if entry.at < m.swept[entry.space] && entry.at >= oldest {
-			m.swept[entry.space] = entry.at
+		if bytes.Compare(entry.key, m.swept[entry.space]) < 0 && bytes.Compare(entry.key, oldest) >= 0 {
+			m.swept[entry.space] = entry.key
 		}
 	}
 }
@@ -100,6 +108,13 @@ func (m *expiryMarks) reset() {
 	defer m.mu.Unlock()
 	clear(m.swept)
 }
+
+// chunk counts the items of one step.
+type chunk struct{ items, bytes int }
+
+func (c *chunk) add(size int) { c.items, c.bytes = c.items+1, c.bytes+size }
+
+func (c *chunk) full() bool { return c.items >= expiryChunk || c.bytes >= expiryChunkBytes }
 
 // expire deletes the items of this host's partitions as their time comes. Tables take turns, a chunk
 // each, so that one with a million items due does not delay the others.
@@ -135,13 +150,14 @@ func (h *Host) backfillExpiry(table *schema.Table) (more bool, err error) {
 	// With the appliers held off, the rows read are the rows that the entries are written for.
 	h.applying.Lock()
 	defer h.applying.Unlock()
-	if now := h.Catalog.Get().Tables[table.ID]; now == nil || now.Expiry == nil || now.Expiry.ID != table.Expiry.ID {
+	if !h.stillExpires(table) {
 		return false, nil
 	}
-	batch, count, next := rows{Batch: h.DB.NewBatch()}, 0, rest.End
+	batch, next := rows{Batch: h.DB.NewBatch()}, rest.End
+	var done chunk
 	if err := h.DB.Rows(table.ID, rest, func(key schema.Key, row []byte) error {
 		batch.indexExpiry(table.Expiry, log.Change{Key: key, New: row})
-		if count++; count < expiryChunk {
+		if done.add(len(row)); !done.full() {
 			return nil
 		}
 		next = key.Next()
@@ -151,37 +167,42 @@ func (h *Host) backfillExpiry(table *schema.Table) (more bool, err error) {
 	}
 	batch.Set(table.Expiry.ID, progress, next)
 	defer h.expiry.lower(batch.due...)
-	return count == expiryChunk, batch.Commit()
+	return done.full(), batch.Commit()
 }
 
 // sweep deletes one chunk of the items that are due, and reports whether more are.
 func (h *Host) sweep(table *schema.Table) (more bool, err error) {
 	type claim struct {
 		ticket
-		at int64
+		entry expiryEntry
 	}
 	var claims []claim
-	state, space, now := h.Catalog.Get(), table.Expiry.ID, time.Now().UnixMilli()
-	due := schema.Span{Start: expiryKey(h.expiry.advance(space, now), nil), End: expiryKey(now, nil)}
-	err = h.DB.Rows(space, due, func(entry schema.Key, _ []byte) error {
-		at, key := int64(binary.BigEndian.Uint64(entry[1:])), entry[expiryPrefixLen:]
-		if more = len(claims) == expiryChunk; more {
-			h.expiry.lower(expiryEntry{space, at})
+	var done chunk
+	space, now := table.Expiry.ID, time.Now().UnixMilli()
+	due := h.expiry.advance(space, now)
+	state := h.Catalog.Get() // after the mark has moved: a partition gained later resets it
+	err = h.DB.Rows(space, due, func(key schema.Key, _ []byte) error {
+		o := h.ownerOf(state, key[expiryPrefixLen:])
+		if o == nil {
+			return nil
+		}
+		entry := expiryEntry{space, slices.Clone(key)}
+		if more = done.full(); more {
+			h.expiry.lower(entry)
 			return store.Stop
 		}
-		if o := h.ownerOf(state, key); o != nil {
-			pending, err := o.expireItem(table, key, now)
-			if err != nil {
-				h.expiry.lower(expiryEntry{space, at})
-			} else if pending.own != nil {
-				claims = append(claims, claim{pending, at})
-			}
+		pending, size, err := o.expireItem(table, entry.key[expiryPrefixLen:], now)
+		if err != nil {
+			h.expiry.lower(entry)
+		} else if pending.own != nil {
+			claims = append(claims, claim{pending, entry})
+			done.add(size)
 		}
 		return nil
 	})
 	for _, c := range claims {
 		if _, err := c.wait(); err != nil {
-			h.expiry.lower(expiryEntry{space, c.at})
+			h.expiry.lower(c.entry)
 			more = false
 		}
 	}
@@ -196,16 +217,24 @@ func (h *Host) ownerOf(state *catalog.State, key schema.Key) *owner {
 	return nil
 }
 
-// expireItem deletes an item if, with its key locked, it is still due.
-func (o *owner) expireItem(table *schema.Table, key schema.Key, now int64) (ticket, error) {
-	return o.attempt(lockFor(key), func(e *edit) error {
+// expireItem deletes an item if, with its key locked, it is still due and the setting still holds.
+func (o *owner) expireItem(table *schema.Table, key schema.Key, now int64) (pending ticket, size int, err error) {
+	pending, err = o.attempt(lockFor(key), func(e *edit) error {
 		if holder := o.holderOf(table.ID, key, true); holder != nil {
 			return blocked{holder}
 		}
 		current, err := e.get(table.ID, key)
-		if at := expiresAt(table.Expiry, current); at != 0 && at < now {
+		if at := expiresAt(table.Expiry, current); at != 0 && at < now && o.host.stillExpires(table) {
 			e.put(log.Change{Space: table.ID, Cause: log.ByExpiry, Key: key, Old: current})
+			size = len(current)
 		}
 		return err
 	})
+	return pending, size, err
+}
+
+// stillExpires reports whether a table still has the time to live that this definition gives it.
+func (h *Host) stillExpires(table *schema.Table) bool {
+	now := h.Catalog.Get().Tables[table.ID]
+	return now != nil && now.Expiry != nil && now.Expiry.ID == table.Expiry.ID
 }
