@@ -15,8 +15,11 @@ import (
 	"github.com/millrace-db/millrace/streams/wire"
 )
 
-// quiet is the longest that Tail.Next waits.
-const quiet = time.Second
+const (
+	// quiet is the longest that Tail.Next waits.
+	quiet            = time.Second
+	prefetchMessages = 64
+)
 
 // Bookmark is a place in a whole stream, whose shards it takes in the order of their storing.
 type Bookmark struct {
@@ -116,7 +119,8 @@ func (t *Tail) connect(ctx context.Context, stream *catalog.Stream) (err error) 
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: t.at.Seq, InactiveThreshold: time.Minute,
 	})
 	if err == nil {
-		t.messages, err = t.consumer.Messages(jetstream.PullMaxBytes(2*int(t.store.js.Conn().MaxPayload())), jetstream.PullHeartbeat(quiet))
+		t.messages, err = t.consumer.Messages(
+			jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, 2*int(t.store.js.Conn().MaxPayload())), jetstream.PullHeartbeat(quiet))
 	}
 	return err
 }

@@ -1,0 +1,139 @@
+package subscribe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/millrace-db/millrace/streams/wire"
+)
+
+const (
+	// quiet is how long Run waits for a batch before it looks whether the stream has ended.
+	quiet = 2 * time.Second
+	// handledKey, in a consumer's metadata, is the last message known to have been handled. JetStream
+	// forgets that a message was never acknowledged once it expires. It is written only in pauses.
+	handledKey = "millrace.handled"
+)
+
+func (r *run) follow(ctx context.Context) error {
+	defer r.check(context.WithoutCancel(ctx)) //nolint:errcheck // only to note what has been handled
+	for {
+		// Done before reading, since a read steps over what has expired.
+		next, err := r.check(ctx)
+		if err == nil {
+			err = r.read(ctx, next)
+		}
+		if failure, ok := errors.AsType[final](err); ok {
+			return failure.error
+		}
+		if r.NATS.IsClosed() {
+			return errors.Join(nats.ErrConnectionClosed, r.NATS.LastError())
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// final is an error that trying again will not cure.
+type final struct{ error }
+
+// check returns the sequence of the first message that is not done.
+func (r *run) check(ctx context.Context) (next uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, quiet)
+	defer cancel()
+	stream, err := r.js.Stream(ctx, r.stream)
+	var consumer *jetstream.ConsumerInfo
+	if err == nil {
+		consumer, err = r.consumer.Info(ctx)
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return 0, final{err}
+	} else if err != nil {
+		return 0, err
+	}
+	info := stream.CachedInfo()
+	handled, _ := strconv.ParseUint(consumer.Config.Metadata[handledKey], 10, 64) // zero if there is none
+	if r.handled > handled {
+		config := consumer.Config
+		handled, config.Metadata = r.handled, map[string]string{handledKey: fmt.Sprint(r.handled)}
+		if _, err := r.js.UpdateConsumer(ctx, r.stream, config); err != nil {
+			return 0, err
+		}
+	}
+	switch next = consumer.Delivered.Stream + 1 - uint64(consumer.NumAckPending); {
+	case next < info.State.FirstSeq, next == info.State.FirstSeq && consumer.Delivered.Consumer > 0 && handled+1 < next:
+		return 0, final{ErrMissed}
+	case next > info.State.LastSeq && info.Config.Metadata[wire.EndedKey] != "":
+		return 0, final{ErrEnded}
+	}
+	return next, nil
+}
+
+// read delivers messages from next on, until the stream is quiet or something is amiss.
+func (r *run) read(ctx context.Context, next uint64) error {
+	for ctx.Err() == nil {
+		waiting, cancel := context.WithTimeout(ctx, quiet)
+		m, err := r.consumer.Next(jetstream.FetchContext(waiting))
+		cancel()
+		if err != nil {
+			return err
+		}
+		metadata, err := m.Metadata()
+		if err != nil {
+			return err
+		}
+		seq := metadata.Sequence.Stream
+		if seq > next { // unless another process took those between, they are gone
+			stream, err := r.js.Stream(ctx, r.stream)
+			if err != nil {
+				return err
+			} else if stream.CachedInfo().State.FirstSeq > next {
+				return final{ErrMissed}
+			}
+		}
+		if seq != r.handled {
+			if err := r.deliver(ctx, m); err != nil {
+				_ = m.Nak() // which only saves the next run a wait
+				return final{err}
+			}
+			r.handled = seq
+		}
+		acking, cancel := context.WithTimeout(context.WithoutCancel(ctx), quiet)
+		err = m.DoubleAck(acking)
+		if cancel(); err != nil {
+			return err
+		}
+		next = seq + 1
+	}
+	return ctx.Err()
+}
+
+// deliver runs the handler, and meanwhile tells the server that the message is being worked on.
+func (r *run) deliver(ctx context.Context, m jetstream.Msg) error {
+	changes, err := r.decode(m)
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	done := make(chan struct{})
+	defer close(done)
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(ackWait / 3):
+				_ = m.InProgress() // at worst the batch comes again
+			}
+		}
+	}()
+	return r.handle(ctx, changes)
+}
