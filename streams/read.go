@@ -12,8 +12,13 @@ import (
 // ErrTrimmed says that records which a reader had yet to read have expired.
 var ErrTrimmed = errors.New("the records at this position are past the stream's retention")
 
-// messagesPerRead bounds a read that finds only records before its cursor.
-const messagesPerRead = 1000
+// A read fetches one message, which is all that a quiet shard costs, and then more and more at once.
+const (
+	fetchGrowth   = 16
+	fetchMessages = 256
+	// fetchesPerRead keeps a read from chasing a busy shard for long.
+	fetchesPerRead = 12
+)
 
 // Cursor is a place in a shard. The zero value is before all that it ever held.
 type Cursor struct {
@@ -87,33 +92,45 @@ func (s *Store) SeekExactly(ctx context.Context, stream *catalog.Stream, shard c
 // cursor after the last that was taken, and whether that is the end of a closed shard.
 func (s *Store) Read(ctx context.Context, stream *catalog.Stream, shard catalog.Shard, at Cursor, take func(Record) bool) (Cursor, bool, error) {
 	subject := subjectOf(stream, shard.ID)
-	for range messagesPerRead {
-		m, err := s.next(ctx, stream, subject, at.Seq)
-		switch {
-		case err != nil:
-			return at, false, err
-		case m == nil:
-			ended, err := s.judgeSilence(ctx, stream, shard, at)
-			return at, ended, err
-		case at.Seen && m.Sequence != at.Seq:
-			return at, false, s.explainLoss(ctx, stream, at.Seq)
-		case m.previous >= max(at.Seq, 1):
-			return at, false, s.explainLoss(ctx, stream, m.previous)
-		}
-		body, err := wire.Body(m.Header, m.Data)
+	count := 1
+	for range fetchesPerRead {
+		messages, err := s.several(ctx, stream, subject, at.Seq, count)
 		if err != nil {
-			return at, false, damaged(stream, "message %d: %v", m.Sequence, err)
+			return at, false, err
 		}
-		for record := range wire.Records(body) {
-			if position := Record(record).position(); !position.Before(at.From) {
-				if !take(record) {
+		for _, m := range messages {
+			if err := s.checkChain(ctx, stream, at, m); err != nil {
+				return at, false, err
+			}
+			body, err := wire.Body(m.Header, m.Data)
+			if err != nil {
+				return at, false, damaged(stream, "message %d: %v", m.Sequence, err)
+			}
+			for record := range wire.Records(body) {
+				if position := Record(record).position(); !position.Before(at.From) && !take(record) {
 					return Cursor{From: position, Seq: m.Sequence, Seen: true}, false, nil
 				}
 			}
+			at.Seq, at.Seen = m.Sequence+1, false
 		}
-		at.Seq, at.Seen = m.Sequence+1, false
+		if len(messages) == 0 {
+			ended, err := s.judgeSilence(ctx, stream, shard, at)
+			return at, ended, err
+		}
+		count = min(count*fetchGrowth, fetchMessages)
 	}
 	return at, false, nil
+}
+
+// checkChain makes sure that no message of the shard lay between a cursor and the one found for it.
+func (s *Store) checkChain(ctx context.Context, stream *catalog.Stream, at Cursor, found *message) error {
+	switch {
+	case at.Seen && found.Sequence != at.Seq:
+		return s.explainLoss(ctx, stream, at.Seq)
+	case found.previous >= max(at.Seq, 1):
+		return s.explainLoss(ctx, stream, found.previous)
+	}
+	return nil
 }
 
 // judgeSilence is asked when a replica has no message for a cursor. It reports whether the shard ends there.

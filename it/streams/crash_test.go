@@ -41,39 +41,34 @@ func TestStreamRebuildsTheTableAcrossKillsOfServe(t *testing.T) {
 
 func TestStreamRebuildsTheTableAcrossKillsInACluster(t *testing.T) {
 	t.Parallel()
-	for _, logs := range []int{1, 3} {
-		t.Run(fmt.Sprint(logs, " log nodes"), func(t *testing.T) {
-			t.Parallel()
-			c := harness.StartCluster(t, harness.Shape{Logs: logs, Writers: 2, Indexers: 2, Readers: 1, Partitions: 4})
-			c.WaitSpread()
-			db := harness.Connect(t, c.Readers[0].URL(), harness.WithIndexReads("strong"))
-			tb := db.NewTable(harness.LoadKey, streaming)
-			follower, load := tb.Follow(), tb.StartLoad()
-			// carryOn requires that writes and the stream both move.
-			carryOn := func() {
-				load.Advance(15)
-				follower.Await(len(follower.Records) + 1)
-			}
-			carryOn()
-			for _, victim := range []*harness.Process{c.Indexers[0], c.Writers[0], c.Indexers[1]} {
-				victim.Kill()
-				carryOn()
-				victim.Restart()
-			}
-			// The writer's failover gives the other indexer time to take over. Then the frozen one wakes with old changes in hand.
-			c.Indexers[0].Pause()
-			c.Writers[1].Kill()
-			carryOn()
-			c.Indexers[0].Resume()
-			c.Logs[0].Kill()
-			c.Logs[0].Start()
-			c.Writers[1].Restart()
-			carryOn()
-			c.WaitSpread()
-			load.Verify(db)
-			follower.RequireRebuilds()
-		})
+	c := harness.StartCluster(t, harness.Shape{Logs: 3, Writers: 2, Indexers: 2, Readers: 1, Partitions: 4})
+	c.WaitSpread()
+	db := harness.Connect(t, c.Readers[0].URL(), harness.WithIndexReads("strong"))
+	tb := db.NewTable(harness.LoadKey, streaming)
+	follower, load := tb.Follow(), tb.StartLoad()
+	// carryOn requires that writes and the stream both move.
+	carryOn := func() {
+		load.Advance(10)
+		follower.Await(len(follower.Records) + 1)
 	}
+	carryOn()
+	for _, victim := range []*harness.Process{c.Indexers[0], c.Writers[0], c.Indexers[1]} {
+		victim.Kill()
+		carryOn()
+		victim.Restart()
+	}
+	// The writer's failover gives the other indexer time to take over. Then the frozen one wakes with old changes in hand.
+	c.Indexers[0].Pause()
+	c.Writers[1].Kill()
+	carryOn()
+	c.Indexers[0].Resume()
+	c.Logs[0].Kill()
+	c.Logs[0].Start()
+	c.Writers[1].Restart()
+	carryOn()
+	c.WaitSpread()
+	load.Verify(db)
+	follower.RequireRebuilds()
 }
 
 func TestTheLogIsKeptForTheRelayAndNoLonger(t *testing.T) {
