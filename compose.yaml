@@ -46,6 +46,7 @@ x-service: &service
     MILLRACE_NATS_PASSWORD_FILE: /secrets/nats-password
     MILLRACE_CREDENTIALS: /secrets/credentials
     MILLRACE_PARTITIONS: "4"
+    MILLRACE_INDEX_READS: ${MILLRACE_INDEX_READS:-eventual}
   healthcheck:
     <<: *health
     test: [CMD, millrace, probe]

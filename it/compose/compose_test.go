@@ -52,6 +52,7 @@ func start(t *testing.T) string {
 	require.NoError(t, listener.Close())
 	t.Setenv("COMPOSE_PROJECT_NAME", project)
 	t.Setenv("MILLRACE_IMAGE", project)
+	t.Setenv("MILLRACE_INDEX_READS", "strong") // which the API tests assume
 	t.Setenv("MILLRACE_PORT", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	if os.Getenv("MILLRACE_GO_IMAGE") == "" {
 		importStandIn(t, project+"-go")
@@ -79,7 +80,7 @@ func TestStack(t *testing.T) {
 	endpoint := start(t)
 	id, secret := awsKey(t)
 	connect := func(t *testing.T) *harness.Client {
-		return harness.Connect(t, endpoint, harness.WithCredentials(id, secret), harness.WithIndexReads("strong"))
+		return harness.Connect(t, endpoint, harness.WithCredentials(id, secret))
 	}
 
 	t.Run("is closed to others", func(t *testing.T) {
@@ -96,7 +97,8 @@ func TestStack(t *testing.T) {
 	})
 
 	t.Run("passes the API tests", func(t *testing.T) {
-		tests := command(t, "go", "test", "-count=1", "./it/api")
+		// The skipped test is of a server without credentials.
+		tests := command(t, "go", "test", "-count=1", "-skip", "^TestAuthRefusesForeignPages$", "./it/api")
 		tests.Env = append(tests.Env,
 			"MILLRACE_TEST_ENDPOINT="+endpoint, "MILLRACE_TEST_ACCESS_KEY_ID="+id, "MILLRACE_TEST_SECRET_ACCESS_KEY="+secret)
 		output(t, tests)
@@ -115,6 +117,14 @@ func TestStack(t *testing.T) {
 			load.Advance(20)
 			t.Logf("%s killed: writes stalled for at most %v", victim, load.LongestStall())
 		}
+
+		// A log node that has lost its disk copies from the others, and then helps to carry the loss of one.
+		compose(t, "kill", "log-1")
+		compose(t, "rm", "--force", "log-1")
+		output(t, command(t, "docker", "volume", "rm", os.Getenv("COMPOSE_PROJECT_NAME")+"_log-1"))
+		up(t)
+		compose(t, "kill", "log-2")
+		load.Advance(20)
 
 		compose(t, "kill")
 		load.Stop()
