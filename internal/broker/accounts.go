@@ -32,20 +32,20 @@ accounts {
 	CHANGES {
 		jetstream: enabled
 		exports: [
-			{service: "$JS.>", response_type: stream, response_threshold: "1h", accounts: [SUBSCRIBERS]}
-			{service: "` + guardPrefix + `>", accounts: [SUBSCRIBERS]}
-			{stream: "` + nats.InboxPrefix + `>", accounts: [SUBSCRIBERS]}
+			{stream: "_INBOX.>", accounts: [SUBSCRIBERS]}
+			%s
 		]
 	}
 	SUBSCRIBERS {
 		imports: [
-			{stream: {account: CHANGES, subject: "` + nats.InboxPrefix + `>"}}
+			{stream: {account: CHANGES, subject: "_INBOX.>"}}
 			%s
 		]
 	}
 }`
 
 const (
+	pullRequest = "$JS.API.CONSUMER.MSG.NEXT.*.*"
 	guardPrefix = "millrace.guard."
 	guardLimit  = 5 * time.Second
 )
@@ -56,7 +56,7 @@ var (
 	openRequests = []string{
 		"$JS.API.INFO",
 		"$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*",
-		"$JS.API.CONSUMER.INFO.*.*", "$JS.API.CONSUMER.DELETE.*.*", "$JS.API.CONSUMER.MSG.NEXT.*.*",
+		"$JS.API.CONSUMER.INFO.*.*", "$JS.API.CONSUMER.DELETE.*.*", pullRequest,
 		"$JS.API.CONSUMER.PAUSE.*.*", "$JS.API.CONSUMER.RESET.*.*", "$JS.API.CONSUMER.UNPIN.*.*",
 		"$JS.ACK.>", "$JS.FC.>",
 	}
@@ -65,15 +65,22 @@ var (
 )
 
 func (config ServerConfig) addAccounts(options *server.Options) error {
-	var imports strings.Builder
-	const service = "{service: {account: CHANGES, subject: %q}, to: %q}\n"
+	var exports, imports strings.Builder
+	share := func(subject, target string) {
+		replies := "singleton"
+		if subject == pullRequest {
+			replies = "stream" // for which the node remembers the request for minutes
+		}
+		fmt.Fprintf(&exports, "{service: %q, response_type: %s, accounts: [SUBSCRIBERS]}\n", target, replies)
+		fmt.Fprintf(&imports, "{service: {account: CHANGES, subject: %q}, to: %q}\n", target, subject)
+	}
 	for _, subject := range openRequests {
-		fmt.Fprintf(&imports, service, subject, subject)
+		share(subject, subject)
 	}
 	for _, subject := range guardedRequests {
-		fmt.Fprintf(&imports, service, guardPrefix+subject, subject)
+		share(subject, guardPrefix+subject)
 	}
-	if err := options.ProcessConfigString(fmt.Sprintf(accounts, &imports)); err != nil {
+	if err := options.ProcessConfigString(fmt.Sprintf(accounts, &exports, &imports)); err != nil {
 		return err
 	}
 	addUser := func(name, password, account string, permissions *server.Permissions) {

@@ -53,9 +53,13 @@ func requireConsumes(t *testing.T, js jetstream.JetStream, stream, subject strin
 
 	ordered, err := js.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{})
 	require.NoError(t, err)
-	message, err := ordered.Next()
+	batch, err := ordered.Fetch(2)
 	require.NoError(t, err)
-	require.Equal(t, "1", string(message.Data()))
+	var texts []string
+	for message := range batch.Messages() {
+		texts = append(texts, string(message.Data()))
+	}
+	require.Equal(t, []string{"1", "2"}, texts)
 
 	older, err := js.Conn().JetStream()
 	require.NoError(t, err)
