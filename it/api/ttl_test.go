@@ -3,6 +3,7 @@ package api_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func TestExpiryReachesIndexesAndStreams(t *testing.T) {
 		expiring("later", now.Add(time.Hour)),
 		expiring("more than five years ago", now.AddDate(-5, -1, 0)),
 		{"pk": S("milliseconds"), "sk": N(1), "expires": N(now.UnixMilli())},
-		{"pk": S("huge"), "sk": N(1), "expires": N("1e100")},
+		{"pk": S("huge"), "sk": N(1), "expires": N("1" + strings.Repeat("0", 100))},
 		{"pk": S("negative"), "sk": N(1), "expires": N(-1)},
 		{"pk": S("text"), "sk": N(1), "expires": S(fmt.Sprint(now.Unix()))},
 		{"pk": S("none"), "sk": N(1)},
