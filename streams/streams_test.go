@@ -314,11 +314,16 @@ func TestALostMessageIsNamed(t *testing.T) {
 	numbers, _, err := w.read(stream, firstShard, Cursor{})
 	require.Equal(t, []int{0}, numbers)
 	require.True(t, op.Is(err, op.Damaged), err)
-	tail := w.Tail(id, Bookmark{Seq: 2})
+	tail := w.Tail(id, Bookmark{Seq: 1})
 	defer tail.Close()
-	for err = nil; err == nil; {
-		_, err = tail.Next(t.Context())
+	var places []Bookmark
+	records, err := tail.Next(t.Context())
+	for ; err == nil; records, err = tail.Next(t.Context()) {
+		for after := range records {
+			places = append(places, after)
+		}
 	}
+	require.Equal(t, []Bookmark{{Seq: 2}}, places)
 	require.ErrorContains(t, err, "message 2 is missing")
 }
 

@@ -12,14 +12,12 @@ import (
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/schema"
+	"github.com/millrace-db/millrace/log"
 	"github.com/millrace-db/millrace/streams/wire"
 )
 
-const (
-	// quiet is the longest that Tail.Next waits.
-	quiet            = time.Second
-	prefetchMessages = 64
-)
+// quiet is how long Tail.Next waits for a message.
+const quiet = time.Second
 
 // Bookmark is a place in a whole stream, whose shards it takes in the order of their storing.
 type Bookmark struct {
@@ -47,7 +45,7 @@ type Tail struct {
 	stream   schema.ID
 	at       Bookmark
 	consumer jetstream.Consumer
-	messages jetstream.MessagesContext
+	messages *log.Pull
 }
 
 // Tail returns a reader of the records after a bookmark. It must be closed.
@@ -59,9 +57,7 @@ func (s *Store) Tail(stream schema.ID, after Bookmark) *Tail {
 // second. It returns io.EOF at the end of a complete stream.
 func (t *Tail) Next(ctx context.Context) (iter.Seq2[Bookmark, Record], error) {
 	none := func(func(Bookmark, Record) bool) {}
-	waiting, cancel := context.WithTimeout(ctx, quiet)
-	defer cancel()
-	state, _ := t.store.catalog.Await(waiting, func(s *catalog.State) bool { // the state tells either way
+	state, _ := t.store.catalog.AwaitFor(ctx, quiet, func(s *catalog.State) bool { // the state tells either way
 		return s.Streams[t.stream] == nil || s.Streams[t.stream].Made
 	})
 	stream := state.Streams[t.stream]
@@ -73,8 +69,8 @@ func (t *Tail) Next(ctx context.Context) (iter.Seq2[Bookmark, Record], error) {
 	if err := t.connect(ctx, stream); err != nil {
 		return nil, unavailable(stream, err)
 	}
-	m, err := t.messages.Next(jetstream.NextContext(waiting))
-	if errors.Is(err, context.DeadlineExceeded) {
+	m, err := t.messages.Next(ctx, quiet)
+	if errors.Is(err, log.ErrQuiet) {
 		return none, t.checkEnd(ctx, stream)
 	} else if err != nil {
 		return nil, unavailable(stream, err)
@@ -83,7 +79,8 @@ func (t *Tail) Next(ctx context.Context) (iter.Seq2[Bookmark, Record], error) {
 	case err != nil:
 		return nil, unavailable(stream, err)
 	case metadata.Sequence.Stream != t.at.Seq:
-		return nil, t.store.explainLoss(ctx, stream, t.at.Seq)
+		t.Close()
+		return none, t.checkGap(ctx, stream)
 	}
 	body, err := wire.Body(m.Headers(), m.Data())
 	if err != nil {
@@ -115,12 +112,21 @@ func (t *Tail) connect(ctx context.Context, stream *catalog.Stream) (err error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	t.consumer, err = t.store.js.OrderedConsumer(ctx, nameOf(stream), jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: t.at.Seq, InactiveThreshold: time.Minute,
+	t.consumer, err = t.store.js.CreateConsumer(ctx, nameOf(stream), jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: t.at.Seq, AckPolicy: jetstream.AckNonePolicy,
+		InactiveThreshold: time.Minute, MemoryStorage: true, Replicas: 1,
 	})
 	if err == nil {
-		t.messages, err = t.consumer.Messages(
-			jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, 2*int(t.store.js.Conn().MaxPayload())), jetstream.PullHeartbeat(quiet))
+		t.messages, err = log.NewPull(t.consumer, t.store.js.Conn().MaxPayload())
+	}
+	return err
+}
+
+// checkGap tells a message that is gone from one that was only lost on its way.
+func (t *Tail) checkGap(ctx context.Context, stream *catalog.Stream) error {
+	m, err := t.store.next(ctx, stream, wire.Subject(stream.TableName, uint32(stream.ID), "*"), t.at.Seq)
+	if m != nil && m.Sequence != t.at.Seq {
+		return t.store.explainLoss(ctx, stream, t.at.Seq)
 	}
 	return err
 }
@@ -134,16 +140,19 @@ func (t *Tail) checkEnd(ctx context.Context, stream *catalog.Stream) error {
 		return ErrTrimmed
 	case stream.Complete() && t.at.Seq > last:
 		return io.EOF
+	case t.at.Seq <= last:
+		t.Close() // a message lost on its way looks like silence
 	}
 	return nil
 }
 
-// Close releases the tail's consumer.
+// Close releases the tail's consumer. The tail makes another if it is read again.
 func (t *Tail) Close() {
 	if t.messages == nil {
 		return
 	}
 	t.messages.Stop()
+	t.messages = nil
 	if info := t.consumer.CachedInfo(); info != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 		defer cancel()
