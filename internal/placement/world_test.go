@@ -99,7 +99,9 @@ func (w *world) addIndex(bytes float64) {
 	})
 }
 
-func width(span schema.Span) float64 { return float64(span.End.Hash()-span.Start.Hash()) / math.MaxUint64 }
+func width(span schema.Span) float64 {
+	return float64(span.End.Hash()-span.Start.Hash()) / math.MaxUint64
+}
 
 func (w *world) status(p *catalog.Partition, owning bool) partition.Status {
 	status := partition.Status{Partition: p.ID, Owning: owning}
