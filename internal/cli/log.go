@@ -52,6 +52,11 @@ func (c *Log) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
+	stop, err := server.AnnounceRoom(ctx, c.Data, config.Logger)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	if c.Health != "" {
 		listener, err := net.Listen("tcp", c.Health)
 		if err != nil {

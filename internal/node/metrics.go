@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-db/millrace/internal/catalog"
@@ -48,7 +49,7 @@ func (n *Node) addMetrics() error {
 		})
 		return err
 	})
-	n.metrics.MustRegister(takeovers)
+	n.metrics.MustRegister(takeovers, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return n.metrics.Register(holdings{n})
 }
 
