@@ -8,6 +8,7 @@ import { backupsPage } from './tables/backups.js';
 import { tablesView } from './tables/list.js';
 import { tableView } from './tables/view.js';
 import { failure } from './ui/controls.js';
+import { dismiss } from './ui/dialog.js';
 import { login } from './ui/login.js';
 import { listenForShortcuts } from './ui/shortcuts.js';
 import { sidebar } from './ui/sidebar.js';
@@ -24,7 +25,7 @@ async function showView() {
   visit = new AbortController();
   const { signal } = visit;
   const [section, ...rest] = currentPath();
-  for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+  for (const dialog of document.querySelectorAll('dialog[open]')) dismiss(dialog);
   main.inert = true;
   const content = await (views.get(section) ?? tablesView)(signal, ...rest).catch(error => h('.page', failure(error)));
   if (signal.aborted) return;

@@ -1,10 +1,13 @@
 // Partitions over services: a column for each partition in key order, and a lane for each service that holds any.
 import { h } from '../lib/dom.js';
-import { bytes, duration, rounded } from '../lib/format.js';
+import { bytes, duration, rounded, visible } from '../lib/format.js';
 import { stateBadge } from '../ui/controls.js';
 
 /** Below this many requests a second, no partition is drawn as hot. */
 const calmRate = 100;
+
+// A partition that holds only range-partitioned tables has no share of the hash space.
+const share = p => (p.To > p.From ? `${rounded(100 * (p.To - p.From))}% of hashes` : visible(`from ${p.Start}`));
 
 export function partitionMap({ Services, Partitions }) {
   const hottest = Math.max(calmRate, ...Partitions.map(p => p.Rate));
@@ -22,7 +25,7 @@ export function partitionMap({ Services, Partitions }) {
   }
 
   return h('.scroll', h('table.map', { 'aria-label': 'Partition map' },
-    h('thead', h('tr', h('td'), Partitions.map(p => h('th', { scope: 'col', title: `${p.Start} to ${p.End}` }, `p${p.ID}`, h('small', `from ${p.Start}`))))),
+    h('thead', h('tr', h('td'), Partitions.map(p => h('th', { scope: 'col', title: `${p.Start} to ${p.End}` }, `p${p.ID}`, h('small', share(p)))))),
     h('tbody', Services.filter(service => Partitions.some(p => holds(service, p))).map(service =>
       h('tr', h('th', { scope: 'row', title: service.ID }, service.ID, h('small', service.Role)), Partitions.map(p => cell(service, p)))))));
 }

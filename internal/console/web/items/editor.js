@@ -13,6 +13,11 @@ import { showDiff, showKey } from './show.js';
 /** An item of more values than this opens as JSON, since a field for each would stall the browser. */
 const mostFields = 2000;
 
+function countValues(value) {
+  const members = value.M ? Object.values(value.M) : value.L ?? value.SS ?? value.NS ?? value.BS ?? [];
+  return members.reduce((total, member) => total + countValues(member), 1);
+}
+
 /** Opens the item with the key of row, which may be stale or an index's projection, so it is read again. */
 export async function openItem(table, row, onChange) {
   const item = await readItem(table, row);
@@ -37,7 +42,7 @@ function edit(table, opened, draft, onChange) {
   const keys = keyNames(table);
   const body = h('.body');
   const notices = h('.slot');
-  const crowded = (JSON.stringify(draft).match(/[,{]/g).length > 2 * mostFields);
+  const crowded = countValues({ M: draft }) > mostFields;
   const modes = segments('View', [!crowded && 'Fields', 'JSON', opened && 'History'].filter(Boolean), switchMode);
   let editor, editorMode = modes.value;
 
@@ -127,6 +132,9 @@ function edit(table, opened, draft, onChange) {
     h('footer',
       opened && h('.actions.start', button('Delete', remove, { kind: 'risky', writes: true }), button('Duplicate', duplicate, { writes: true })),
       button('Cancel', () => dismiss(dialog)), button('Save', null, { kind: 'primary', writes: true }))));
+  const guardUnload = event => isEdited() && event.preventDefault();
+  addEventListener('beforeunload', guardUnload);
+  dialog.addEventListener('close', () => removeEventListener('beforeunload', guardUnload));
   dialog.addEventListener('cancel', event => {
     if (!isEdited()) return;
     event.preventDefault();

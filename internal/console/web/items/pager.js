@@ -1,6 +1,5 @@
 // Pages of results, forwards and back. It keeps the cursor that began each page that it has shown.
 import { fill, h } from '../lib/dom.js';
-import { duration } from '../lib/format.js';
 import { button } from '../ui/controls.js';
 
 /** Returns {element, start, reload}. start takes load(cursor), which resolves to {content, summary, next}. */
@@ -11,17 +10,17 @@ export function pager(report) {
   const turn = cursors => () => show(shown.load, cursors()).then(() => report(), report);
   const previous = button('Previous', turn(() => shown.cursors.slice(0, -1)), { disabled: true, 'aria-keyshortcuts': '[' });
   const next = button('Next', turn(() => [...shown.cursors, shown.next]), { disabled: true, 'aria-keyshortcuts': ']' });
-  let shown, latest;
+  let shown, requests = 0;
 
   async function show(load, cursors) {
-    const request = latest = { began: performance.now() };
+    const request = ++requests;
     const page = await load(cursors.at(-1));
-    if (request !== latest) return;
+    if (request !== requests) return;
     shown = { load, cursors, next: page.next };
     const focused = document.activeElement;
     const row = results.contains(focused) ? focused.sectionRowIndex : undefined;
     fill(results, page.content);
-    fill(summary, page.summary, h('span.faint', duration(Math.ceil(performance.now() - request.began) / 1000)));
+    fill(summary, page.summary);
     fill(place, `Page ${cursors.length}`);
     previous.disabled = cursors.length === 1;
     next.disabled = !page.next;

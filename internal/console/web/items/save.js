@@ -6,7 +6,7 @@
 // Conditions go in Expected, which is free of an expression's limits of 4 KB and 300 operators.
 import { call } from '../lib/api.js';
 import { keyNames } from '../lib/schema.js';
-import { attribute, changedNames, namesIn, pick } from '../lib/values.js';
+import { attribute, changedNames, equal, namesIn, pick } from '../lib/values.js';
 
 /** The item is not as it was opened. theirs is what it is now, if anything. */
 export class Conflict extends Error {
@@ -42,10 +42,14 @@ export async function deleteItem(table, opened) {
   await write('DeleteItem', table, opened, { Key: pick(opened, keyNames(table)), Expected: expecting(opened, Object.keys(opened)) });
 }
 
-/** Their item with the user's changes made to it. */
+/** Their item with the user's changes made to it. Maps are merged; where both changed anything else, the user's value wins. */
 export function rebase(opened, edited, theirs) {
-  const mine = new Set(changedNames(opened, edited));
-  return Object.fromEntries(namesIn([theirs, edited]).map(name => [name, attribute(mine.has(name) ? edited : theirs, name)]).filter(([, value]) => value));
+  function merged(name) {
+    const [base, mine, other] = [opened, edited, theirs].map(item => attribute(item, name));
+    if (equal(base, mine)) return other;
+    return mine?.M && other?.M ? { M: rebase(base?.M, mine.M, other.M) } : mine;
+  }
+  return Object.fromEntries(namesIn([theirs, edited]).map(name => [name, merged(name)]).filter(([, value]) => value));
 }
 
 function expecting(item, names) {

@@ -1,13 +1,19 @@
 // Items, keys and differences, for reading.
 import { h } from '../lib/dom.js';
 import { count, visible } from '../lib/format.js';
-import { attribute, changedNames, namesIn, preview, typeNames, typeOf } from '../lib/values.js';
+import { attribute, changedNames, isSet, namesIn, preview, typeNames, typeOf } from '../lib/values.js';
 import { grid } from '../ui/grid.js';
 
 const mostColumns = 40;
+const mostMembers = 8;
 const mostDifferences = 200;
 
-export const showValue = (value, length) => value && h('span.value', { 'data-type': typeOf(value), title: typeNames[typeOf(value)] }, preview(value, length));
+function showValue(value) {
+  if (!value) return undefined;
+  const type = typeOf(value);
+  const chips = () => value[type].slice(0, mostMembers).map(member => h('span.chip', preview({ [type[0]]: member })));
+  return h('span.value', { 'data-type': type, title: typeNames[type] }, isSet(type) ? [chips(), value[type].length > mostMembers && '…'] : preview(value));
+}
 
 export const showKey = (names, item) => h('span.keys', names.map(name => showValue(attribute(item, name))));
 
@@ -36,7 +42,7 @@ export function showDiff(before, after, skip = [], length = 2000) {
   const all = [...differences(before, after)].filter(({ path }) => !skip.includes(path));
   const side = (tag, value, other) => value && h(tag, preview(value, length), other && typeOf(other) !== typeOf(value) && h('small', typeOf(value)));
   return h('dl.diff',
-    all.slice(0, mostDifferences).map(({ path, was, now }) => h('div', h('dt', visible(path)), h('dd', side('del', was, now), side('ins', now, was)))),
+    all.slice(0, mostDifferences).map(({ path, was, now }) => h('div', h('dt', visible(path)), h('dd', side('del', was, now), was && now && ' → ', side('ins', now, was)))),
     all.length > mostDifferences && h('div', h('dt', `and ${count(all.length - mostDifferences)} more`)));
 }
 

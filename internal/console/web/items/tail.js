@@ -2,7 +2,7 @@
 import { get } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { events } from '../lib/events.js';
-import { clock, count } from '../lib/format.js';
+import { clock, count, sentence } from '../lib/format.js';
 import { pause } from '../lib/poll.js';
 import { href } from '../lib/routes.js';
 import { keyNames } from '../lib/schema.js';
@@ -27,7 +27,7 @@ export async function tailView(signal, table) {
     fill(hold, paused ? 'Resume' : 'Pause');
     draw();
   });
-  let changes = [], seen = 0, paused = false, timer;
+  let changes = [], drawn = [], seen = 0, paused = false, timer;
 
   const columns = [
     { title: 'Time', cell: change => h('time', change.time) },
@@ -39,20 +39,21 @@ export async function tailView(signal, table) {
   function draw() {
     timer = undefined;
     fill(total, h('b', count(seen)), ' seen');
-    if (paused || results.contains(document.activeElement) || document.querySelector('dialog')) return; // rows stay put while in use
-    fill(results, changes.length
-      ? grid('Changes', columns, changes.toReversed(), change => openHistory(table, change.Keys))
+    if (paused) return;
+    const focused = results.contains(document.activeElement) && drawn[document.activeElement.sectionRowIndex];
+    const scrolled = results.firstChild?.scrollTop ?? 0;
+    drawn = changes.toReversed();
+    fill(results, drawn.length
+      ? grid('Changes', columns, drawn, change => openHistory(table, change.Keys))
       : empty('Waiting for changes', 'Writes to this table will appear here.'));
-  }
-
-  function drawSoon() {
-    timer ??= setTimeout(draw, drawEvery);
+    results.firstChild.scrollTop = scrolled;
+    if (focused) [...results.querySelectorAll('tbody tr')].at(drawn.indexOf(focused))?.focus({ preventScroll: true });
   }
 
   function add({ eventName, userIdentity, dynamodb: { ApproximateCreationDateTime: seconds, ...images } }) {
     seen++;
     if (changes.push({ time: clock(new Date(seconds * 1000)), action: describeAction(eventName, Boolean(userIdentity)), ...images }) > mostRows) changes.shift();
-    drawSoon();
+    timer ??= setTimeout(draw, drawEvery);
   }
 
   function clear() {
@@ -62,14 +63,13 @@ export async function tailView(signal, table) {
     draw();
   }
 
-  results.addEventListener('focusout', drawSoon);
   draw();
   follow(signal, table.TableName, add, (now, error) => {
     fill(state, stateBadge(now));
     report(error);
   });
   return h('.workspace', errors, results,
-    h('footer.pager', h('.summary', state, total, h('span.faint', `The latest ${mostRows} are shown`)), h('.actions', hold, button('Clear', clear))));
+    h('footer.pager', h('.summary', state, total, h('span.faint', `The latest ${mostRows} are shown. The stream holds: ${sentence(table.StreamSpecification.StreamViewType).toLowerCase()}.`)), h('.actions', hold, button('Clear', clear))));
 }
 
 /** Hands over each record, and after a break resumes from the last one. */

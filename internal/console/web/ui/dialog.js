@@ -3,7 +3,13 @@ import { h } from '../lib/dom.js';
 import { button, errorSlot, field, form, iconButton, input } from './controls.js';
 
 export function openDialog(kind, title, ...content) {
-  const dialog = h(`dialog.${kind}`, { 'aria-label': title, onclose: () => dialog.remove() },
+  const controls = () => [...document.querySelectorAll('main :is(a, button, tbody tr)')];
+  const place = controls().indexOf(document.activeElement);
+  function onclose() {
+    dialog.remove();
+    if (document.activeElement === document.body) controls()[place]?.focus(); // the opener was redrawn meanwhile
+  }
+  const dialog = h(`dialog.${kind}`, { 'aria-label': title, onclose },
     h('header', h('h2', title), iconButton('close', 'Close', () => dismiss(dialog))), content);
   document.body.append(dialog);
   dialog.showModal();
