@@ -23,17 +23,18 @@ let samples = []; // outlive a visit to another view
 
 export async function clusterView(signal) {
   const [errors, report] = errorSlot();
-  const summary = h('div'), plots = h('.charts'), map = h('div'), details = h('.stack');
-  const drawMap = redrawer(map, cluster => card('Partitions', h('small', 'Owners are shaded by load'), partitionMap(cluster)));
+  const summary = h('div'), plots = h('.charts'), details = h('.stack');
+  const drawDetails = redrawer(details, cluster => [
+    card('Partitions', h('small', 'Owners are shaded by load'), partitionMap(cluster)),
+    h('.pair', hotKeys(cluster.HotKeys), services(cluster.Services)),
+    indexRanges(cluster.IndexRanges),
+  ]);
   let previous;
 
   async function refresh() {
     const cluster = await status(signal);
     fill(summary, overview(cluster));
-    const scrolled = map.querySelector('.scroll')?.scrollLeft ?? 0;
-    drawMap(cluster);
-    map.querySelector('.scroll').scrollLeft = scrolled;
-    fill(details, h('.pair', hotKeys(cluster.HotKeys), services(cluster.Services)), indexRanges(cluster.IndexRanges));
+    drawDetails(cluster);
 
     const reading = await readMetrics(signal);
     const lags = cluster.IndexRanges.flatMap(range => range.Holders).filter(holder => holder.State === 'live').map(holder => holder.LagSeconds);
@@ -44,7 +45,7 @@ export async function clusterView(signal) {
   }
 
   await poll(signal, 2000, refresh, report);
-  return h('.view', pageHeader('Cluster'), h('.page', { tabindex: 0 }, errors, h('.stack', summary, plots, map, details)));
+  return h('.view', pageHeader('Cluster'), h('.page', { tabindex: 0 }, errors, h('.stack', summary, plots, details)));
 }
 
 const overview = ({ Services, Partitions, IndexRanges }) => tiles([

@@ -40,6 +40,7 @@ export async function tailView(signal, table) {
     timer = undefined;
     fill(total, h('b', count(seen)), ' seen');
     if (paused) return;
+    if (results.matches(':active')) return drawSoon(); // a redraw would swallow the click
     const focused = results.contains(document.activeElement) && drawn[document.activeElement.sectionRowIndex];
     const scrolled = results.firstChild?.scrollTop ?? 0;
     drawn = changes.toReversed();
@@ -50,10 +51,14 @@ export async function tailView(signal, table) {
     if (focused) [...results.querySelectorAll('tbody tr')].at(drawn.indexOf(focused))?.focus({ preventScroll: true });
   }
 
+  function drawSoon() {
+    timer ??= setTimeout(draw, drawEvery);
+  }
+
   function add({ eventName, userIdentity, dynamodb: { ApproximateCreationDateTime: seconds, ...images } }) {
     seen++;
     if (changes.push({ time: clock(new Date(seconds * 1000)), action: describeAction(eventName, Boolean(userIdentity)), ...images }) > mostRows) changes.shift();
-    timer ??= setTimeout(draw, drawEvery);
+    drawSoon();
   }
 
   function clear() {

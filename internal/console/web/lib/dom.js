@@ -34,16 +34,19 @@ function build(element, classes, rest) {
   return fill(element, rest);
 }
 
-/** Returns a function that redraws an element when its data has changed, keeping the keyboard's place. */
+/** Returns a function that redraws an element when its data has changed, keeping the focus and the scrolling. */
 export function redrawer(element, draw) {
   let drawn;
   const controls = () => [...element.querySelectorAll('a, button')];
+  const scrollers = () => [...element.querySelectorAll('.scroll')];
   return (...data) => {
     const text = JSON.stringify(data);
-    if (text === drawn) return;
+    if (text === drawn || element.matches(':active')) return; // a redraw would swallow the click
     drawn = text;
     const place = controls().indexOf(document.activeElement);
+    const scrolled = scrollers().map(scroller => scroller.scrollLeft);
     fill(element, draw(...data));
-    controls()[place]?.focus();
+    scrollers().forEach((scroller, i) => { scroller.scrollLeft = scrolled[i] ?? 0; });
+    controls()[place]?.focus({ preventScroll: true });
   };
 }

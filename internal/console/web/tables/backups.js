@@ -22,7 +22,9 @@ export async function backupsView(signal, { TableName }) {
   async function refresh() {
     const backups = await listAll('ListBackups', { TableName }, { list: 'BackupSummaries', last: 'LastEvaluatedBackupArn', start: 'ExclusiveStartBackupArn' }, signal);
     drawList(backups.toSorted((a, b) => b.BackupCreationDateTime - a.BackupCreationDateTime));
-    if (TableName) drawRecovery((await call('DescribeContinuousBackups', { TableName }, signal)).ContinuousBackupsDescription.PointInTimeRecoveryDescription);
+    if (!TableName) return;
+    const { ContinuousBackupsDescription: continuous } = await call('DescribeContinuousBackups', { TableName }, signal);
+    drawRecovery({ ...continuous.PointInTimeRecoveryDescription, LatestRestorableDateTime: undefined }); // which is always new
   }
 
   await poll(signal, 2000, refresh, report);
