@@ -16,13 +16,13 @@ import (
 // courtesy bounds the waits that make a schema change pleasant to use but that nothing depends on.
 const courtesy = 2 * time.Second
 
-// Table resolves a name. Before it says that there is no such table, it proves that it is current.
+// Table resolves the name of a ready table. Before it says that there is none, it proves that it is current.
 func (r *Router) Table(ctx context.Context, name string) (*schema.Table, error) {
-	if table := r.catalog.Get().Table(name); table != nil {
+	if table := r.catalog.Get().Table(name); table != nil && table.Phase == schema.Ready {
 		return table, nil
 	}
 	table, err := r.Describe(ctx, name)
-	if op.Is(err, op.NotFound) {
+	if op.Is(err, op.NotFound) || err == nil && table.Phase != schema.Ready {
 		return nil, catalog.ErrNoTable
 	}
 	return table, err
@@ -79,6 +79,9 @@ func (r *Router) Create(ctx context.Context, definition *schema.Table) (table *s
 // Alter changes a table's definition.
 func (r *Router) Alter(ctx context.Context, name string, change func(*schema.Table) error) (*schema.Table, error) {
 	return r.redefine(ctx, name, func(draft *catalog.State, table *schema.Table) error {
+		if table.Phase != schema.Ready {
+			return op.Errorf(op.InUse, "Attempt to change a resource which is still in use: Table is being created or deleted: %s", name)
+		}
 		err := change(table)
 		if err == nil {
 			draft.PutTable(table)
@@ -87,15 +90,26 @@ func (r *Router) Alter(ctx context.Context, name string, change func(*schema.Tab
 	})
 }
 
-// Drop removes a table.
+// Drop removes a table. One that a job is reading, or that is owed a last backup, takes no more
+// requests and is left for package backup to remove.
 func (r *Router) Drop(ctx context.Context, name string, allow func(*schema.Table) error) (*schema.Table, error) {
-	return r.redefine(ctx, name, func(draft *catalog.State, table *schema.Table) error {
-		err := allow(table)
-		if err == nil {
+	table, err := r.redefine(ctx, name, func(draft *catalog.State, table *schema.Table) error {
+		if err := allow(table); err != nil {
+			return err
+		}
+		pinned, err := Pinned(draft, table.ID)
+		if pinned || table.Recovery != nil {
+			table.Phase = schema.Leaving
+			draft.PutTable(table)
+		} else {
 			draft.DropTable(table.ID)
 		}
 		return err
 	})
+	if err == nil {
+		r.catalog.AwaitFor(ctx, courtesy, func(state *catalog.State) bool { return state.Tables[table.ID] == nil })
+	}
+	return table, err
 }
 
 // redefine edits the catalog, given a clone of a table, and returns once every owner has seen the change.

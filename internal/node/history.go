@@ -13,15 +13,20 @@ import (
 	"github.com/millrace-db/millrace/internal/item"
 )
 
-func (n *Node) addHistory(context.Context) error {
+// newPast returns a reader of the past. Requests and jobs have one each, so that neither crowds out the other.
+func (n *Node) newPast(user string) *history.Reader {
 	config := history.Config{Catalog: n.catalog, Router: n.router, Logger: n.config.Logger}
 	if n.config.Data != "" {
-		config.Scratch = filepath.Join(n.config.Data, "undo-"+string(n.config.Role))
+		config.Scratch = filepath.Join(n.config.Data, "scratch-"+string(n.config.Role)+"-"+user)
 	}
 	past := history.NewReader(config)
 	n.actors = append(n.actors, past.Run)
 	n.closers = append(n.closers, past.Close)
+	return past
+}
 
+func (n *Node) addHistory(context.Context) error {
+	past := n.newPast("requests")
 	n.itemOptions.AsOf = func(text string) (items.Reader, error) {
 		at, err := history.ParseTime(text)
 		if err != nil {

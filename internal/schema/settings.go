@@ -13,6 +13,16 @@ type TableSettings struct {
 	OnDemand      bool      `json:",omitempty"`
 	OnDemandSince time.Time `json:",omitzero"` // the last switch to it, even if since undone
 	Class         string    `json:",omitempty"`
+
+	Restored *Restored `json:",omitempty"`
+	Archive  string    `json:",omitempty"` // the whole-database backup that the table came from
+}
+
+// Restored says what a table was restored from.
+type Restored struct {
+	Table  string
+	Backup string `json:",omitempty"` // its ID, unless the source was the table's own past
+	At     time.Time
 }
 
 // IndexSettings is the part of an index's definition that only the API reads.

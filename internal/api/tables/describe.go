@@ -11,7 +11,8 @@ import (
 )
 
 // Status is the state of a table or an index. Changes take effect before their replies, so but
-// for an index being backfilled, only the reply to a change shows anything other than Active.
+// for an index being backfilled and a table in the hands of a job, only the reply to a change
+// shows anything other than Active.
 type Status string
 
 // The statuses.
@@ -21,6 +22,8 @@ const (
 	Deleting Status = "DELETING"
 	Active   Status = "ACTIVE"
 )
+
+var phases = map[schema.Phase]Status{schema.Ready: Active, schema.Filling: Creating, schema.Leaving: Deleting}
 
 // Timestamp is a time on the wire: seconds since 1970, to the millisecond.
 type Timestamp = json.Number
@@ -57,6 +60,12 @@ type Description struct {
 		LastUpdateToPayPerRequestDateTime Timestamp
 	} `json:",omitzero"`
 	TableClassSummary struct{ TableClass string } `json:",omitzero"`
+	RestoreSummary    struct {
+		SourceTableArn    string
+		SourceBackupArn   string `json:",omitempty"`
+		RestoreDateTime   Timestamp
+		RestoreInProgress bool
+	} `json:",omitzero"`
 }
 
 // IndexDescription describes a local index, and the like part of a global one.
@@ -100,6 +109,13 @@ func Describe(region string, table *schema.Table, status Status) *Description {
 	if !settings.OnDemandSince.IsZero() {
 		d.BillingModeSummary.BillingMode = billingMode(table)
 		d.BillingModeSummary.LastUpdateToPayPerRequestDateTime = At(settings.OnDemandSince)
+	}
+	if from := settings.Restored; from != nil {
+		summary := &d.RestoreSummary
+		summary.SourceTableArn, summary.RestoreDateTime, summary.RestoreInProgress = ARN(region, from.Table), At(from.At), status == Creating
+		if from.Backup != "" {
+			summary.SourceBackupArn = summary.SourceTableArn + "/backup/" + from.Backup
+		}
 	}
 	d.TableClassSummary.TableClass = settings.Class
 	return d

@@ -24,21 +24,21 @@ type service struct{ db op.Tables }
 func Operations(db op.Tables) []api.Operation {
 	s := service{db}
 	return api.PresentOnly([]api.Operation{
-		{Target: api.DynamoDB + "CreateTable", Writes: true, Serve: adapt(s.createTable)},
-		{Target: api.DynamoDB + "UpdateTable", Writes: true, Serve: adapt(s.updateTable)},
-		{Target: api.DynamoDB + "DeleteTable", Writes: true, Serve: adapt(s.deleteTable)},
-		{Target: api.DynamoDB + "DescribeTable", Serve: adapt(s.describeTable)},
-		{Target: api.DynamoDB + "ListTables", Serve: adapt(s.listTables)},
-		{Target: api.DynamoDB + "TagResource", Writes: true, Serve: adapt(s.tagResource)},
-		{Target: api.DynamoDB + "UntagResource", Writes: true, Serve: adapt(s.untagResource)},
-		{Target: api.DynamoDB + "ListTagsOfResource", Serve: adapt(s.listTags)},
-		{Target: api.DynamoDB + "UpdateTimeToLive", Writes: true, Serve: adapt(s.updateTimeToLive)},
-		{Target: api.DynamoDB + "DescribeTimeToLive", Serve: adapt(s.describeTimeToLive)},
-		{Target: api.DynamoDB + "DescribeLimits", Serve: adapt(describeLimits)},
-		{Target: api.DynamoDB + "DescribeEndpoints", Serve: adapt(describeEndpoints)},
-		{Target: api.DynamoDB + "DescribeKinesisStreamingDestination", Serve: adapt(s.describeKinesis)},
-		{Target: api.DynamoDB + "DescribeContributorInsights", Serve: adapt(s.describeInsights)},
-		{Target: api.DynamoDB + "GetResourcePolicy", Serve: adapt(s.getResourcePolicy)},
+		{Target: api.DynamoDB + "CreateTable", Writes: true, Serve: Adapt(s.createTable)},
+		{Target: api.DynamoDB + "UpdateTable", Writes: true, Serve: Adapt(s.updateTable)},
+		{Target: api.DynamoDB + "DeleteTable", Writes: true, Serve: Adapt(s.deleteTable)},
+		{Target: api.DynamoDB + "DescribeTable", Serve: Adapt(s.describeTable)},
+		{Target: api.DynamoDB + "ListTables", Serve: Adapt(s.listTables)},
+		{Target: api.DynamoDB + "TagResource", Writes: true, Serve: Adapt(s.tagResource)},
+		{Target: api.DynamoDB + "UntagResource", Writes: true, Serve: Adapt(s.untagResource)},
+		{Target: api.DynamoDB + "ListTagsOfResource", Serve: Adapt(s.listTags)},
+		{Target: api.DynamoDB + "UpdateTimeToLive", Writes: true, Serve: Adapt(s.updateTimeToLive)},
+		{Target: api.DynamoDB + "DescribeTimeToLive", Serve: Adapt(s.describeTimeToLive)},
+		{Target: api.DynamoDB + "DescribeLimits", Serve: Adapt(describeLimits)},
+		{Target: api.DynamoDB + "DescribeEndpoints", Serve: Adapt(describeEndpoints)},
+		{Target: api.DynamoDB + "DescribeKinesisStreamingDestination", Serve: Adapt(s.describeKinesis)},
+		{Target: api.DynamoDB + "DescribeContributorInsights", Serve: Adapt(s.describeInsights)},
+		{Target: api.DynamoDB + "GetResourcePolicy", Serve: Adapt(s.getResourcePolicy)},
 	})
 }
 
@@ -46,7 +46,8 @@ func Operations(db op.Tables) []api.Operation {
 // structures takes far more memory than their text, so the limit on all requests is too lax here.
 const maxRequestBytes = 1 << 20
 
-func adapt[Request, Response any](serve func(context.Context, *api.Call, *Request) (Response, error)) func(context.Context, *api.Call) error {
+// Adapt is api.JSON for a request that may hold a definition.
+func Adapt[Request, Response any](serve func(context.Context, *api.Call, *Request) (Response, error)) func(context.Context, *api.Call) error {
 	decoded := api.JSON(serve)
 	return func(ctx context.Context, call *api.Call) error {
 		if len(call.Body) > maxRequestBytes {
@@ -100,7 +101,10 @@ func (s service) describeTable(ctx context.Context, call *api.Call, request *tab
 	if err != nil {
 		return nil, err
 	}
-	description := Describe(call.Region, table, Active)
+	description := Describe(call.Region, table, phases[table.Phase])
+	if table.Phase != schema.Ready {
+		return &described{description}, nil
+	}
 	return &described{description}, nameMissing(description.Count(ctx, s.db, table), table.Name)
 }
 

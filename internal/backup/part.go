@@ -1,0 +1,62 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/millrace-db/millrace/internal/item"
+	"github.com/millrace-db/millrace/internal/itemfile"
+	"github.com/millrace-db/millrace/internal/schema"
+)
+
+// partBytes ends a part, by the size of its text. With one more item, and in base64, it fits a request.
+const partBytes = 8 << 20
+
+// Part is a run of a table's items as gzipped lines of DynamoDB's JSON: a file of an export or an archive.
+type Part struct {
+	Data []byte
+	Count
+	Next schema.Key `json:",omitempty"` // where the following part begins, if there is one
+}
+
+var errPartFull = errors.New("the part is full")
+
+// readPart returns the part that begins at a key. It is the same however often it is asked for.
+func (s *Service) readPart(ctx context.Context, table *schema.Table, at time.Time, from schema.Key) (part Part, err error) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	text := &meter{Writer: packer}
+	lines, err := itemfile.NewWriter(text, itemfile.DynamoDB, false)
+	if err != nil {
+		return part, err
+	}
+	err = s.scan(ctx, table, at, from, func(it item.Item) error {
+		if text.bytes >= partBytes {
+			part.Next = table.ItemKey(it)
+			return errPartFull
+		}
+		part.add(it)
+		return lines.Write(it)
+	})
+	if err == nil || errors.Is(err, errPartFull) {
+		err = errors.Join(lines.Close(), packer.Close())
+	}
+	part.Data = packed.Bytes()
+	return part, err
+}
+
+// meter counts what is written through it.
+type meter struct {
+	io.Writer
+	bytes int
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	m.bytes += len(p)
+	return m.Writer.Write(p)
+}
