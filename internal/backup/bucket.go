@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -108,4 +109,20 @@ func Put(ctx context.Context, bucket *blob.Bucket, key string, data []byte) erro
 		return err
 	}
 	return errors.Join(directory.Sync(), directory.Close())
+}
+
+// DeleteUnder deletes the unwanted objects whose keys begin with a prefix.
+func DeleteUnder(ctx context.Context, bucket *blob.Bucket, prefix string, unwanted func(key string) bool) error {
+	for objects := bucket.List(&blob.ListOptions{Prefix: prefix}); ; {
+		object, err := objects.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && unwanted(object.Key) {
+			err = bucket.Delete(ctx, object.Key)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }

@@ -85,6 +85,11 @@ func (s *Service) export(ctx context.Context, job *Job) error {
 	if err := put("_started", nil); err != nil {
 		return err
 	}
+	// An attempt that was killed may have left half a file, which an import would trip over.
+	unfinished := func(key string) bool { return !strings.HasSuffix(key, ".json.gz") }
+	if err := DeleteUnder(ctx, s.Root, job.Files.Bucket+"/"+job.ExportKey("data")+"/", unfinished); err != nil {
+		return s.bucketFailure("list", job.ExportKey("data"), err)
+	}
 	var files bytes.Buffer
 	for n, from := 0, (schema.Key{}); from != nil; n++ {
 		part, err := s.readPart(ctx, job.Source, job.At, from)

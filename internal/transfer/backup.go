@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
-	"gocloud.dev/blob"
 
 	"github.com/millrace-db/millrace/internal/backup"
 	"github.com/millrace-db/millrace/internal/client"
@@ -115,16 +113,5 @@ func (a Archive) release(ctx context.Context, m *manifest) {
 // discard deletes the parts of a backup that cannot be completed.
 func (a Archive) discard(ctx context.Context, m *manifest) error {
 	a.release(ctx, m)
-	for objects := a.Store.List(&blob.ListOptions{Prefix: m.dataPrefix()}); ; {
-		object, err := objects.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = a.Store.Delete(ctx, object.Key)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return backup.DeleteUnder(ctx, a.Store, m.dataPrefix(), func(string) bool { return true })
 }
