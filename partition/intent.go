@@ -49,7 +49,7 @@ type intent struct {
 	attempt  Attempt
 	changes  bool
 	image    item.Item // what the item becomes, if it changes
-	since    time.Time
+	since    time.Time // zero if an earlier owner prepared it
 	released chan struct{}
 }
 
@@ -82,7 +82,7 @@ func parseIntent(key schema.Key, row item.Item) *intent {
 type transactions struct {
 	intents   map[rowID][]*intent
 	held      atomic.Int64         // len(intents), so that reads and writes need no lock while it is zero
-	decisions map[string]time.Time // by key, with when this owner learned of each
+	decisions map[string]time.Time // by key, with when this owner made each
 }
 
 func (o *owner) loadTransactions() error {
@@ -94,13 +94,12 @@ func (o *owner) loadTransactions() error {
 		return err
 	}
 	return o.host.DB.Rows(decisionSpace, o.span, func(key schema.Key, _ []byte) error {
-		o.decisions[string(key)] = time.Now()
+		o.decisions[string(key)] = time.Time{}
 		return nil
 	})
 }
 
 func (t *transactions) hold(i *intent) {
-	i.since = time.Now()
 	t.intents[i.row] = append(t.intents[i.row], i)
 	t.held.Store(int64(len(t.intents)))
 }

@@ -3,6 +3,7 @@ package partition
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/op"
@@ -40,7 +41,7 @@ func (h *Host) Prepare(ctx context.Context, part Part) (vote Vote, err error) {
 		}
 		intents := make([]*intent, len(changes))
 		for i, change := range changes {
-			held := &intent{row: rowID{change.Space, string(change.Key)}, attempt: part.Attempt, released: make(chan struct{})}
+			held := &intent{row: rowID{change.Space, string(change.Key)}, attempt: part.Attempt, since: time.Now(), released: make(chan struct{})}
 			if held.changes = !bytes.Equal(change.Old, change.New); held.changes {
 				held.image = change.New
 			}

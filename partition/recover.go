@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// orphanAge is when a transaction's coordinator is presumed dead. Being wrong only costs it a retry.
-	orphanAge    = time.Second
+	// orphanAge is when a transaction's coordinator is presumed dead. Being wrong costs it a retry,
+	// so this is long enough for a slow disk. What a new owner inherits counts as old already.
+	orphanAge    = 3 * time.Second
 	recoverEvery = 250 * time.Millisecond
 	// recoverAtOnce lets the orphans of one crash share frames.
 	recoverAtOnce = 64
