@@ -86,11 +86,12 @@ func (h *Host) Run(ctx context.Context) error {
 
 func (h *Host) obeyCatalog(ctx context.Context) error {
 	defer h.hold(ctx, nil)
-	for {
+	for first := true; ; first = false {
 		state, changed := h.Catalog.Watch()
-		h.hold(ctx, h.wanted(state))
-		if err := h.eraseUnwanted(); err != nil {
-			return err
+		if h.hold(ctx, h.wanted(state)) || first {
+			if err := h.eraseUnwanted(); err != nil {
+				return err
+			}
 		}
 		select {
 		case <-changed:
@@ -111,7 +112,8 @@ func (h *Host) wanted(state *catalog.State) map[catalog.PartitionID]*catalog.Par
 }
 
 // hold stops the replicas that are not wanted, and only then starts those that may inherit their rows.
-func (h *Host) hold(ctx context.Context, wanted map[catalog.PartitionID]*catalog.Partition) {
+// It reports whether it stopped any.
+func (h *Host) hold(ctx context.Context, wanted map[catalog.PartitionID]*catalog.Partition) (stopped bool) {
 	running := h.replicas.Get()
 	next := maps.Clone(running)
 	for id, r := range running {
@@ -123,6 +125,7 @@ func (h *Host) hold(ctx context.Context, wanted map[catalog.PartitionID]*catalog
 	for id, r := range running {
 		if next[id] == nil {
 			<-r.stopped
+			stopped = true
 		}
 	}
 	for id, p := range wanted {
@@ -131,6 +134,7 @@ func (h *Host) hold(ctx context.Context, wanted map[catalog.PartitionID]*catalog
 		}
 	}
 	h.replicas.Set(next)
+	return stopped
 }
 
 // dropSpaces deletes the rows of tables and indexes that have left the catalog.

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -62,6 +63,7 @@ func Open(config Config) (*DB, error) {
 		L0CompactionThreshold:       4,
 		L0StopWritesThreshold:       40,
 		LBaseMaxBytes:               256 << 20,
+		FlushDelayDeleteRange:       10 * time.Second, // until then a range deletion slows every read
 		FlushSplitBytes:             16 << 20,
 	}
 	options.TargetFileSizes[0] = 16 << 20
