@@ -46,8 +46,9 @@ millrace_read_only = true
 }
 
 func TestAuthRefusesForeignPages(t *testing.T) {
-	_, err := connect(t, harness.WithHeader("Origin", "https://pages.example")).ListTables(t.Context(), &dynamodb.ListTablesInput{})
+	keyless := harness.Serve(t).URL()
+	_, err := harness.Connect(t, keyless, harness.WithHeader("Origin", "https://pages.example")).ListTables(t.Context(), &dynamodb.ListTablesInput{})
 	harness.RequireError(t, err, "AccessDeniedException", "Origin")
-	_, err = connect(t, harness.WithHeader("Origin", connect(t).Endpoint)).ListTables(t.Context(), &dynamodb.ListTablesInput{})
+	_, err = harness.Connect(t, keyless, harness.WithHeader("Origin", keyless)).ListTables(t.Context(), &dynamodb.ListTablesInput{})
 	require.NoError(t, err)
 }

@@ -97,8 +97,7 @@ func TestStack(t *testing.T) {
 	})
 
 	t.Run("passes the API tests", func(t *testing.T) {
-		// The skipped test is of a server without credentials.
-		tests := command(t, "go", "test", "-count=1", "-skip", "^TestAuthRefusesForeignPages$", "./it/api")
+		tests := command(t, "go", "test", "-count=1", "-timeout", "5m", "./it/api")
 		tests.Env = append(tests.Env,
 			"MILLRACE_TEST_ENDPOINT="+endpoint, "MILLRACE_TEST_ACCESS_KEY_ID="+id, "MILLRACE_TEST_SECRET_ACCESS_KEY="+secret)
 		output(t, tests)
