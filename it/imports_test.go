@@ -44,6 +44,7 @@ var layers = []string{
 	"internal/peer",
 	"internal/auth",
 	"internal/broker",
+	"internal/room",
 	"internal/store",
 	"internal/catalog",
 	"log",

@@ -13,6 +13,7 @@ import (
 // VerifyCommands is the commands that find and mend damage.
 type VerifyCommands struct {
 	Verify Verify `cmd:"" help:"Check logs, snapshots, replicas and indexes, while the database runs."`
+	Repair Repair `cmd:"" help:"Mend a stopped service's directory and the log, each from the other."`
 }
 
 // Verify checks a running database.

@@ -19,7 +19,7 @@ import (
 
 const tallyMethod peer.Method[struct{}, []verify.Tally] = "tally"
 
-func (n *Node) addVerify(context.Context) error {
+func (n *Node) addVerify(ctx context.Context) error {
 	tallyMethod.Handle(n.mux, n.tally)
 	var running sync.Mutex
 	n.addJSON(fasthttp.MethodPost, "verify", func(ctx context.Context, _ []byte) (any, error) {
@@ -31,7 +31,7 @@ func (n *Node) addVerify(context.Context) error {
 		defer cancel()
 		return verify.Check(ctx, n.catalog, n.gatherTallies)
 	})
-	return nil
+	return n.addGuards(ctx)
 }
 
 // untilStopping keeps a long request from holding up the drain.

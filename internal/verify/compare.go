@@ -97,6 +97,7 @@ func (a *audit) implied(finding Finding, where string, c Copy, sources []*catalo
 		}
 		then, found := record.moments[at.Seq]
 		if !found || then.hash != at.Hash {
+			finding.Forked = true
 			a.damage(finding, "The copy of %s was built from a frame %d that the log of partition %d does not have.", where, at.Seq, p.ID)
 			return nil, false
 		}

@@ -28,6 +28,14 @@ type Record struct {
 // Whole reports whether nothing is missing.
 func (r *Record) Whole() bool { return len(r.Gaps) == 0 && r.SnapshotFault == "" }
 
+// Through returns the last position that the log is known to have had.
+func (r *Record) Through() uint64 {
+	if len(r.Gaps) == 0 {
+		return r.End.Seq
+	}
+	return max(r.End.Seq, r.Gaps[len(r.Gaps)-1].Through)
+}
+
 type moment struct {
 	hash    uint64
 	changes ledger // since the position after which the log is kept

@@ -45,6 +45,8 @@ type Finding struct {
 	Partition catalog.PartitionID `json:",omitempty"`
 	Service   catalog.ServiceID   `json:",omitempty"`
 	Text      string
+	// Forked is set if a copy has writes that the log does not.
+	Forked bool `json:",omitempty"`
 }
 
 // Report is the outcome of a check.
@@ -54,24 +56,31 @@ type Report struct {
 	// What was read.
 	Logs, Snapshots, Frames, Replicas, IndexRanges, Rows int64
 
+	State   *catalog.State                  `json:"-"`
 	Records map[catalog.PartitionID]*Record `json:"-"`
 }
 
 // Check counts the copies through tally, and compares them with the logs.
 func Check(ctx context.Context, cat *catalog.Catalog, tally func(context.Context) ([]Tally, []string)) (*Report, error) {
 	for attempt := 1; ; attempt++ {
-		a := &audit{catalog: cat, report: &Report{Records: map[catalog.PartitionID]*Record{}}}
-		a.tallies, a.report.Unchecked = tally(ctx)
-		if err := a.run(ctx); err != nil {
+		tallies, unchecked := tally(ctx)
+		report, err := Compare(ctx, cat, tallies)
+		if err != nil {
 			return nil, err
 		}
-		if len(a.report.Unchecked) == 0 || len(a.report.Damage) > 0 || attempt == attempts {
-			return a.report, nil
+		if report.Unchecked = append(unchecked, report.Unchecked...); len(report.Unchecked) == 0 || len(report.Damage) > 0 || attempt == attempts {
+			return report, nil
 		}
 		if !watch.Sleep(ctx, time.Duration(attempt)*250*time.Millisecond) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// Compare reads the logs once, and judges copies that have been counted.
+func Compare(ctx context.Context, cat *catalog.Catalog, tallies []Tally) (*Report, error) {
+	a := &audit{catalog: cat, tallies: tallies, report: &Report{Records: map[catalog.PartitionID]*Record{}}}
+	return a.report, a.run(ctx)
 }
 
 // audit is one attempt.
@@ -90,7 +99,7 @@ func (a *audit) run(ctx context.Context) (err error) {
 	if a.state, err = a.catalog.Sync(ctx); err != nil {
 		return err
 	}
-	a.chart = newChart(a.state)
+	a.chart, a.report.State = newChart(a.state), a.state
 	for _, id := range slices.Sorted(maps.Keys(a.state.Partitions)) { // parents first
 		if p := a.state.Partitions[id]; p.Phase != catalog.Planned {
 			if err := a.checkPartition(ctx, p); err != nil {

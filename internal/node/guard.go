@@ -1,0 +1,59 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/millrace-db/millrace/internal/placement"
+	"github.com/millrace-db/millrace/internal/repair"
+	"github.com/millrace-db/millrace/internal/room"
+)
+
+// addGuards keeps the records that reveal a log which has lost its end, and keeps writes off a full disk.
+func (n *Node) addGuards(ctx context.Context) error {
+	config := &n.config
+	if config.Role == placement.Router {
+		return nil
+	}
+	if err := repair.CheckCatalog(ctx, n.catalog, config.Data, config.Logger); err != nil {
+		return err
+	}
+	n.actors = append(n.actors, func(ctx context.Context) error { return repair.KeepCopy(ctx, n.catalog, config.Data, config.Logger) })
+	if !config.Role.Does(placement.Writer) {
+		return nil
+	}
+	guard, dirs := &room.Guard{Logger: config.Logger}, []string{filepath.Join(config.Data, "tables")}
+	if n.alone() {
+		dirs = append(dirs, filepath.Join(config.Data, "log"))
+	}
+	n.host.Room = guard.Err
+	n.actors = append(n.actors, n.host.RecordReach, func(ctx context.Context) error {
+		return guard.Run(ctx, n.logs.JetStream.Conn(), string(n.id), dirs...)
+	})
+	return n.metrics.Register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "millrace_disk_full", Help: "1 while this service refuses writes because its disk, or a log node's, is nearly full.",
+	}, func() float64 {
+		if guard.Err() != nil {
+			return 1
+		}
+		return 0
+	}))
+}
+
+// Repair mends the directory of a service that is not running, and the log that it belongs to.
+func Repair(ctx context.Context, config Config, job repair.Config) (mended bool, err error) {
+	n := &Node{config: config, front: &front{}}
+	defer func() { err = errors.Join(err, n.close()) }()
+	n.front.url.Host = "repair" // it listens nowhere, so there is no address to work out
+	if _, n.front.peerTLS, err = config.Network.TLS.Load(); err != nil {
+		return false, err
+	}
+	if err := n.openLog(ctx); err != nil {
+		return false, err
+	}
+	job.Data, job.Logs, job.Exclusive, job.Logger = config.Data, n.logs, n.alone(), config.Logger
+	return repair.Run(ctx, job)
+}

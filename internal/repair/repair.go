@@ -1,0 +1,249 @@
+// Package repair mends the directory of one stopped service, and the log behind it, each from the other.
+//
+// Invariants:
+//  1. A store is never changed or deleted, only renamed.
+//  2. A log is cut only with consent, and only after a snapshot that covers the cut has been read back.
+//  3. Whatever may cost an acknowledged write is named first, and needs a consent of its own.
+//  4. It can be interrupted and run again.
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/cluster"
+	"github.com/millrace-db/millrace/internal/op"
+	"github.com/millrace-db/millrace/internal/placement"
+	"github.com/millrace-db/millrace/internal/store"
+	"github.com/millrace-db/millrace/internal/verify"
+	"github.com/millrace-db/millrace/log"
+)
+
+const (
+	cacheBytes    = 128 << 20
+	memTableBytes = 16 << 20
+)
+
+// Cost is what a repair takes away. Consent to one covers those below it.
+type Cost int
+
+// The costs.
+const (
+	Nothing Cost = iota
+	History      // old versions of items, and change records that were still to be relayed
+	Writes       // acknowledged ones, perhaps
+)
+
+// NeedsConsent stops a repair before a step that costs more than was allowed.
+type NeedsConsent struct{ Cost Cost }
+
+func (NeedsConsent) Error() string { return "the repair would discard something" }
+
+// Config is what a repair needs.
+type Config struct {
+	Data string
+	Logs *log.Store
+	// Exclusive promises that no other process can reach the log.
+	Exclusive bool
+	Consent   Cost
+	// Say reports a line under a heading of one word.
+	Say    func(heading, text string)
+	Logger *slog.Logger
+}
+
+type job struct {
+	Config
+	cache   *pebble.Cache
+	catalog *catalog.Catalog
+	stores  map[verify.Subject]*store.DB
+	mended  bool
+}
+
+// Run repairs what it finds damaged, and reports whether it found anything.
+func Run(ctx context.Context, config Config) (mended bool, err error) {
+	j := &job{Config: config, cache: pebble.NewCache(cacheBytes), stores: map[verify.Subject]*store.DB{}}
+	defer j.cache.Unref()
+	if err := j.mendCatalog(ctx); err != nil {
+		return false, err
+	}
+	if j.catalog, err = catalog.Open(ctx, catalog.Config{Logs: j.Logs, Exclusive: j.Exclusive, Logger: j.Logger}); err != nil {
+		return false, err
+	}
+	var following sync.WaitGroup
+	defer following.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	following.Go(func() { cancel(j.catalog.Run(ctx)) })
+
+	rebuild, err := j.mendPartitions(ctx)
+	for _, db := range j.stores {
+		err = errors.Join(err, db.Close())
+	}
+	for _, kind := range rebuild {
+		if err == nil {
+			err = j.setAside(kind)
+		}
+	}
+	return j.mended, err
+}
+
+// mendPartitions makes every log and snapshot whole, and returns the stores that must then be rebuilt.
+func (j *job) mendPartitions(ctx context.Context) (rebuild []verify.Subject, err error) {
+	if err := j.reattach(ctx); err != nil {
+		return nil, err
+	}
+	tallies, err := j.countStores(ctx)
+	if err != nil {
+		return nil, err
+	}
+	report, err := verify.Compare(ctx, j.catalog, tallies)
+	if err != nil {
+		return nil, err
+	}
+	for _, finding := range report.Damage {
+		j.Say("DAMAGED", finding.Text)
+	}
+	p, err := newPlan(report, tallies)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.agree(p.costs); err != nil {
+		return nil, err
+	}
+	if len(p.rebuilds)+len(p.burials) > 0 {
+		if err := j.requireStopped(ctx, "writer", func(m placement.Member) bool { return m.Role.Does(placement.Writer) }); err != nil {
+			return nil, err
+		}
+		if err := j.carryOut(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	return p.stores, nil
+}
+
+func (j *job) reattach(ctx context.Context) error {
+	for _, p := range j.catalog.Get().Partitions {
+		var names []string
+		if p.Phase == catalog.Active || p.Phase == catalog.Closed && p.Trimmed != p.End {
+			names = append(names, p.ID.LogName())
+		}
+		if p.Snapshot != nil {
+			names = append(names, p.Snapshot.Log)
+		}
+		for _, name := range names {
+			if err := j.reattachLog(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (j *job) reattachLog(ctx context.Context, name string) error {
+	found, err := j.Logs.Open(name).Reattach(ctx)
+	if found {
+		j.did("JetStream had lost track of the log %s, and has it again.", name)
+	}
+	return err
+}
+
+// countStores opens and reads the stores that the directory has.
+func (j *job) countStores(ctx context.Context) (tallies []verify.Tally, err error) {
+	for _, kind := range []verify.Subject{verify.Tables, verify.Indexes} {
+		dir := filepath.Join(j.Data, string(kind))
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		db, err := j.openStore(dir)
+		if err != nil && !isDamage(err) {
+			return nil, fmt.Errorf("%w (is its service still running?)", err)
+		} else if err != nil {
+			tallies = append(tallies, verify.Tally{Service: catalog.ServiceID(j.Data), Store: kind, Fault: err.Error()})
+			continue
+		}
+		j.stores[kind] = db
+		if err := db.BelongTo(j.catalog.Get().ID); err != nil && !op.Is(err, op.Damaged) {
+			return nil, err
+		}
+		tally, err := verify.Count(ctx, j.catalog, catalog.ServiceID(j.Data), kind, db)
+		if err != nil {
+			return nil, err
+		}
+		tallies = append(tallies, tally)
+	}
+	return tallies, nil
+}
+
+func (j *job) openStore(dir string) (*store.DB, error) {
+	return store.Open(store.Config{Dir: dir, Cache: j.cache, MemTable: memTableBytes, Logger: j.Logger})
+}
+
+// isDamage tells a store that is broken from one that is locked, forbidden, out of room or too new.
+func isDamage(openErr error) bool {
+	errno, ok := errors.AsType[syscall.Errno](openErr)
+	return !errors.Is(openErr, store.ErrNewer) && (!ok || errno == syscall.ENOENT || errno == syscall.EIO)
+}
+
+func (j *job) setAside(kind verify.Subject) error {
+	dir := filepath.Join(j.Data, string(kind))
+	aside := dir + ".aside-" + time.Now().UTC().Format("20060102T150405.000")
+	if err := os.Rename(dir, aside); err != nil {
+		return err
+	}
+	j.did("%s is now %s, which you may delete. The service rebuilds its %s from the log when it starts.", dir, aside, kind)
+	return nil
+}
+
+// price is one consequence of a repair.
+type price struct {
+	Cost
+	text string
+}
+
+// agree names each consequence, and fails unless all have been consented to.
+func (j *job) agree(prices []price) error {
+	var highest Cost
+	for _, p := range prices {
+		j.Say(map[Cost]string{History: "DISCARDS", Writes: "LOST"}[p.Cost], p.text)
+		highest = max(highest, p.Cost)
+	}
+	if highest > j.Consent {
+		return NeedsConsent{highest}
+	}
+	return nil
+}
+
+func (j *job) requireStopped(ctx context.Context, kind string, matters func(placement.Member) bool) error {
+	if j.Exclusive {
+		return nil
+	}
+	alive, err := cluster.Overhear(ctx, j.Logs.JetStream.Conn())
+	var running []string
+	for _, m := range alive {
+		if matters(m) {
+			running = append(running, fmt.Sprintf("%s at %s", m.ID, m.URL))
+		}
+	}
+	if slices.Sort(running); len(running) > 0 {
+		return fmt.Errorf("this repair changes the log, so every %s must be stopped first: %s", kind, strings.Join(running, ", "))
+	}
+	return err
+}
+
+func (j *job) did(format string, args ...any) {
+	j.mended = true
+	j.Say("REPAIRED", fmt.Sprintf(format, args...))
+}
