@@ -16,7 +16,7 @@ import (
 type Repair struct {
 	Data string `default:"./millrace-data" placeholder:"DIR" help:"Directory of the stopped service (default: ${default})."`
 	// No variable stands for these: consent is given for one repair.
-	DiscardHistory bool `env:"-" help:"Cut a damaged log, if every item's present value is safe."`
+	DiscardHistory bool `env:"-" help:"Replace a damaged log by a snapshot, if every item's present value is safe."`
 	AcceptLoss     bool `env:"-" help:"Go on even though acknowledged writes may be gone. Includes --discard-history."`
 
 	NATS        string     `name:"nats" placeholder:"URL" help:"The log's nodes, unless the directory is that of serve."`

@@ -117,7 +117,7 @@ func (p *plan) planBurials() error {
 			for _, closed := range append(p.State.Ancestors(partition), partition) {
 				if !p.buries(closed) {
 					p.burials = append(p.burials, closed)
-					p.costHistory(closed, closed.End)
+					p.costHistory(closed, closed.End.Seq)
 				}
 			}
 		}
@@ -129,21 +129,15 @@ func (p *plan) planRebuild(active *catalog.Partition) *rebuild {
 	r := &rebuild{Partition: active, Record: p.Records[active.ID]}
 	p.rebuilds = append(p.rebuilds, r)
 	p.trace(r, active, active.Span)
-	if r.lossy {
-		p.costHistory(active, log.Head{})
-	} else if len(r.Gaps) > 0 {
-		p.costHistory(active, r.cut(r.legs[len(r.legs)-1].after))
+	if r.restarts() {
+		p.costHistory(active, r.Through())
 	}
 	return r
 }
 
-// cut returns the first position past all gaps, given that of rows which have all that the gaps held.
-func (r *rebuild) cut(rows log.Head) log.Head {
-	if next := r.Gaps[len(r.Gaps)-1].Next; next.Seq > 0 {
-		return next
-	}
-	return rows
-}
+// restarts reports whether the partition's log is replaced by an empty one. Trimming past a gap would
+// not do: the bad record stays in its block, and JetStream may later cut off all that follows it there.
+func (r *rebuild) restarts() bool { return r.lossy || len(r.Gaps) > 0 }
 
 // trace adds the legs that lead to a span's rows at the end of a partition, and names what they lack.
 func (p *plan) trace(r *rebuild, from *catalog.Partition, span schema.Span) {
@@ -188,16 +182,11 @@ func (p *plan) trace(r *rebuild, from *catalog.Partition, span schema.Span) {
 	}
 }
 
-// costHistory notes that a partition's log goes, up to a position or else wholly.
-func (p *plan) costHistory(partition *catalog.Partition, through log.Head) {
-	until := "now"
-	if through.Seq > 0 {
-		until = when(through)
-	}
-	p.cost(History, "The log of partition %d up to %s. History and point-in-time recovery will begin there.", partition.ID, until)
-	if feed := p.State.Feeds[partition.ID]; feed != nil && (through.Seq == 0 || feed.At.Seq < through.Seq) {
-		p.cost(History, "Change records of partition %d from after its message %d up to %s, unless they have reached their streams already.",
-			partition.ID, feed.At.Seq, until)
+// costHistory notes that a partition's log goes, whose last position is given.
+func (p *plan) costHistory(partition *catalog.Partition, last uint64) {
+	p.cost(History, "The log of partition %d, and so the history and point-in-time recovery that it provides.", partition.ID)
+	if feed := p.State.Feeds[partition.ID]; feed != nil && feed.At.Seq < last {
+		p.cost(History, "The change records of partition %d after its message %d, unless they have reached their streams already.", partition.ID, feed.At.Seq)
 	}
 }
 

@@ -57,16 +57,12 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 	if err != nil {
 		return err
 	}
-	cut := r.Trimmed
 	if r.lossy {
 		// The rows are those of no position that the log ever had. Every copy is behind this one, and so starts over from it.
 		at = log.Head{
 			Seq: max(at.Seq, r.Through()) + 1, Hash: rand.Uint64(), Epoch: at.Epoch + 1, Catalog: j.catalog.Get().Version,
 			Time: max(at.Time+1, time.Now().UnixNano()), Offset: at.Offset, Mark: log.Release,
 		}
-		cut = at
-	} else if len(r.Gaps) > 0 {
-		cut = r.cut(at)
 	}
 	snapshot, err := bench.Snapshot(ctx, r.Partition, at)
 	if err != nil {
@@ -80,23 +76,19 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 		if p.Snapshot != nil {
 			p.Litter = append(slices.Clip(p.Litter), p.Snapshot.Log)
 		}
-		p.Snapshot, p.Trimmed = snapshot, cut
-		if cut != r.Trimmed {
-			skipFeed(draft, r.ID, cut)
+		if p.Snapshot = snapshot; r.restarts() {
+			p.Trimmed = at
+			skipFeed(draft, r.ID, at)
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	if source := j.Logs.Open(r.ID.LogName()); r.lossy {
-		err = source.Restart(ctx, cut)
-	} else if cut != r.Trimmed {
-		err = source.Trim(ctx, cut)
+	j.did("Partition %d has a new snapshot at position %d.", r.ID, at.Seq)
+	if !r.restarts() {
+		return nil
 	}
-	if err == nil {
-		j.did("Partition %d has a new snapshot at position %d, and its log is whole after %d.", r.ID, at.Seq, cut.Seq)
-	}
-	return err
+	return j.Logs.Open(r.ID.LogName()).Restart(ctx, at)
 }
 
 // assemble puts a partition's rows on the bench, and returns the last frame in them.

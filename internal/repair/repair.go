@@ -2,7 +2,7 @@
 //
 // Invariants:
 //  1. A store is never changed or deleted, only renamed.
-//  2. A log is cut only with consent, and only after a snapshot that covers the cut has been read back.
+//  2. A log is emptied only with consent, and only after a snapshot that stands for it has been read back.
 //  3. Whatever may cost an acknowledged write is named first, and needs a consent of its own.
 //  4. It can be interrupted and run again.
 package repair

@@ -69,7 +69,7 @@ func (r Reader) Spaces() ([]schema.ID, error) {
 		space = schema.ID(binary.BigEndian.Uint32(rows.Key()))
 		spaces = append(spaces, space)
 	}
-	return spaces, rows.Close()
+	return spaces, nameDamage(rows.Close())
 }
 
 // Page reads one page of a Query or Scan from the given space. If items is not nil, it keeps only

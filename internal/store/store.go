@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -149,7 +150,8 @@ func (r Reader) Get(space schema.ID, key schema.Key) ([]byte, error) {
 // nameDamage lets a read that met a bad block go on to another replica.
 func nameDamage(err error) error {
 	if err != nil && pebble.IsCorruptionError(err) {
-		return op.Errorf(op.Damaged, "A stored copy is damaged, and millrace repair can rebuild it: %v", err)
+		cause, _, _ := strings.Cut(err.Error(), "\n") // the rest is for Pebble
+		return op.Errorf(op.Damaged, "A stored copy is damaged, and millrace repair can rebuild it: %s", cause)
 	}
 	return err
 }

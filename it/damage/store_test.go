@@ -48,9 +48,9 @@ func TestDivergedStoreIsNamedAndRebuilt(t *testing.T) {
 		corrupt func(row []byte) []byte
 		finding string
 	}{
-		{"tables", 0, func([]byte) []byte { return nil }, `Table \S+ in partition 1 on serve at position \d+ has 19 rows, where the log implies 20`},
+		{"tables", 0, func([]byte) []byte { return nil }, `Table \S+ in partition 1 on \S+ at position \d+ has 19 rows, where the log implies 20`},
 		{"tables", 1, func(row []byte) []byte { return append(row[:len(row)-1], row[len(row)-1]^1) }, `Index local of table \S+ in partition 1 .* not all are those`},
-		{"indexes", 0, func([]byte) []byte { return nil }, `index by_team of table \S+ \(range \d+\) on serve has 19 rows`},
+		{"indexes", 0, func([]byte) []byte { return nil }, `index by_team of table \S+ \(range \d+\) on \S+ has 19 rows`},
 	} {
 		t.Run(c.dir, func(t *testing.T) {
 			t.Parallel()
