@@ -2,9 +2,12 @@ package history_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -178,8 +181,16 @@ func TestNoCopyHoldsHalfATransaction(t *testing.T) {
 }
 
 func TestRestoreSurvivesTheLossOfItsService(t *testing.T) {
-	server := ownServer(t)
-	db := harness.Connect(t, server.URL(), harness.WithRetries())
+	var front *harness.Process
+	var writers []*harness.Process
+	if shared.Name() == "serve" {
+		front = harness.Serve(t)
+		writers = append(writers, front)
+	} else {
+		cluster := harness.StartCluster(t, harness.Shape{Logs: 1, Writers: 2, Indexers: 1, Partitions: 2})
+		front, writers = cluster.Indexers[0], cluster.Writers
+	}
+	db := harness.Connect(t, front.URL(), harness.WithRetries())
 	tb := db.NewTable("pk:N", harness.GSI("by_g", "g:N", "KEYS_ONLY"))
 	for i := range 60 {
 		tb.Put(Item{"pk": N(i), "g": N(i), "padding": harness.B(string(make([]byte, 300<<10)))})
@@ -199,9 +210,19 @@ func TestRestoreSurvivesTheLossOfItsService(t *testing.T) {
 	} else {
 		require.EqualValues(t, 60, n, "a table that answers is whole")
 	}
-	server.Kill()
-	server.Restart()
+	harness.Eventually(t, func() error {
+		for _, writer := range writers {
+			if strings.Contains(writer.Log(), "kind=restore") {
+				if writer.Kill(); writer == front {
+					writer.Restart()
+				}
+				return nil
+			}
+		}
+		return errors.New("no writer has begun the restore")
+	})
 	restored.WaitActive()
+	t.Log("taken over:", slices.ContainsFunc(writers, func(writer *harness.Process) bool { return strings.Contains(writer.Log(), "kind=restore attempt=2") }))
 	n, err := count()
 	require.NoError(t, err)
 	require.EqualValues(t, 60, n)
