@@ -17,22 +17,22 @@ const digits38 = "12345678901234567890123456789012345678"
 // awkward has everything that a float, a form field or a JavaScript object would damage.
 func awkward() Item {
 	return Item{
-		"pk":          S("a/b?c#d %2F\r\n\r\x00 \\n 🙂 "),
-		"sk":          harness.B("\x00\xff\xfe"),
-		"__proto__":   harness.M(Item{"__proto__": S("inner"), "constructor": harness.Null()}),
-		"toString":    harness.Bool(false),
-		"two\nlines":  S("\nfirst\nsecond\n"),
-		"lone\rcr":    S("a\rb"),
-		" a.b[0] #:x": S(" \\r is not a return\u2028\u202e\ufeff\t"),
-		"10":          S(""),
-		"big":         harness.N(digits38),
-		"tiny":        harness.N("-0." + strings.Repeat("0", 90) + digits38),
-		"bytes":       harness.B(""),
-		"strings":     harness.SS("", "a\r", "a\n", "a", "a "),
-		"numbers":     harness.NS(digits38, digits38[:37]+"9"),
-		"binaries":    harness.BS("\xff", "\x00"),
-		"list":        harness.L(harness.L(), harness.M(Item{}), harness.SS("x"), S("1"), N(1), harness.Bool(true)),
-		"note":        S("before"),
+		"pk":           S("a/b?c#d %2F\r\n\r\x00 \\n 🙂 "),
+		"sk":           harness.B("\x00\xff\xfe"),
+		"__proto__":    harness.M(Item{"__proto__": S("inner"), "constructor": harness.Null()}),
+		"toString":     harness.Bool(false),
+		"two\nlines":   S("\nfirst\nsecond\n"),
+		"lone\rcr":     S("a\rb"),
+		"\ta.b[0] #:x": S(" \\r is not a return\u2028\u202e\ufeff\t"),
+		"10":           S(""),
+		"big":          harness.N(digits38),
+		"tiny":         harness.N("-0." + strings.Repeat("0", 90) + digits38),
+		"bytes":        harness.B(""),
+		"strings":      harness.SS("", "a\r", "a\n", "a", "a "),
+		"numbers":      harness.NS(digits38, digits38[:37]+"9"),
+		"binaries":     harness.BS("\xff", "\x00"),
+		"list":         harness.L(harness.L(), harness.M(Item{}), harness.SS("x"), S("1"), N(1), harness.Bool(true)),
+		"note":         S("before"),
 	}
 }
 

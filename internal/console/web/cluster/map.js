@@ -24,7 +24,7 @@ export function partitionMap({ Services, Partitions }) {
       h('b', `${rounded(p.Rate)}/s`), h('small', replica?.Fault ?? bytes(p.Bytes)), p.State !== 'serving' && stateBadge(p.State)));
   }
 
-  return h('.scroll', h('table.map', { 'aria-label': 'Partition map' },
+  return h('.scroll', h('table.map', { 'aria-label': 'Partition map', '--partitions': Partitions.length },
     h('thead', h('tr', h('td'), Partitions.map(p => h('th', { scope: 'col', title: `${p.Start} to ${p.End}` }, `p${p.ID}`, h('small', share(p)))))),
     h('tbody', Services.filter(service => Partitions.some(p => holds(service, p))).map(service =>
       h('tr', h('th', { scope: 'row', title: service.ID }, service.ID, h('small', service.Role)), Partitions.map(p => cell(service, p)))))));

@@ -37,7 +37,7 @@ function restore(source, operation, read, ...body) {
     title: `Restore ${source}`, action: 'Restore', body: [field(name, 'A restore makes a new table, and changes no other.'), body],
     async submit() {
       await call(operation, { ...read(), TargetTableName: name.value });
-      go('tables', name.value, 'settings');
+      go('tables', name.value);
     },
   });
 }
