@@ -54,6 +54,9 @@ func sample(flag *kong.Flag) string {
 	return "7"
 }
 
+// withoutVariable is the flags that would do harm if they took a variable that was set for another run.
+var withoutVariable = []string{"rebalance --policy", "restore --table", "repair --discard-history", "repair --accept-loss"}
+
 func TestEveryFlagHasItsVariable(t *testing.T) {
 	parser := newParser[Millrace]("millrace")
 	// The value is read whether or not the rest of the command line is complete.
@@ -70,7 +73,7 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 	for _, command := range parser.Model.Leaves(false) {
 		for _, flag := range slices.Concat(command.AllFlags(false)[1:]...) {
 			name := command.Path() + " --" + flag.Name
-			if name == "rebalance --policy" { // a writer's MILLRACE_POLICY must not change a running cluster's
+			if slices.Contains(withoutVariable, name) {
 				continue
 			}
 			t.Run(name, func(t *testing.T) {
