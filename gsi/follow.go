@@ -4,31 +4,40 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/millrace-db/millrace/internal/catalog"
-	"github.com/millrace-db/millrace/internal/schema"
 	"github.com/millrace-db/millrace/internal/watch"
 	"github.com/millrace-db/millrace/log"
 )
 
 // follow is the shared tail. It ends with the context, or when it has fallen behind a trim.
 func (x *Indexer) follow(ctx context.Context) error {
-	byTable := map[schema.ID][]*generation{}
-	for _, g := range x.live.Get() {
-		byTable[g.table.ID] = append(byTable[g.table.ID], g)
-	}
+	tables := byTable(slices.Collect(maps.Values(x.live.Get())))
 	return watch.Retry(ctx, x.Logger, "follow the log", func() error {
+		ends, err := x.endsIfStale(ctx)
+		if err != nil {
+			return err
+		}
+		refresh := func() {
+			if x.stale.Load() && x.progress.covers(nil, ends) {
+				x.stale.Store(false)
+			}
+		}
+		refresh()
 		// A damaged log fails again at once. A false alarm, from a stale log node, does not.
 		healed := time.AfterFunc(5*time.Second, func() { x.fault.Set(nil) })
-		err := x.Catalog.Follow(ctx, x.progress.cursors(), func(id catalog.PartitionID, frame log.Frame) error {
+		err = x.Catalog.Follow(ctx, x.progress.cursors(), func(id catalog.PartitionID, frame log.Frame) error {
 			if x.Lag > 0 && len(frame.Body) > 0 && !watch.Sleep(ctx, time.Until(frame.Committed().Add(x.Lag))) {
 				return ctx.Err()
 			}
-			return x.applyFrame(byTable, id, frame)
+			defer refresh()
+			return x.applyFrame(tables, id, frame)
 		})
 		if healed.Stop(); errors.Is(err, log.ErrDamaged) {
 			x.fault.Set(err)
@@ -40,15 +49,25 @@ func (x *Indexer) follow(ctx context.Context) error {
 	})
 }
 
-func (x *Indexer) applyFrame(byTable map[schema.ID][]*generation, id catalog.PartitionID, frame log.Frame) error {
-	batch := x.DB.NewBatch()
-	for change := range log.Changes(frame.Body) {
-		for _, g := range byTable[change.Space] {
-			if !g.seen.Reached(id, frame.Seq) {
-				g.apply(batch, change)
-			}
+// endsIfStale returns the positions that a restarted indexer has to reach before it answers.
+func (x *Indexer) endsIfStale(ctx context.Context) (ends catalog.Cursors, err error) {
+	if !x.stale.Load() {
+		return nil, nil
+	}
+	ends = catalog.Cursors{}
+	for _, p := range x.Catalog.Get().Active() {
+		// Damage is left for the tail to find and name.
+		if ends[p.ID], err = x.Catalog.Logs.Open(p.ID.LogName()).Last(ctx); err != nil &&
+			!errors.Is(err, log.ErrDamaged) && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil, err
 		}
 	}
+	return ends, nil
+}
+
+func (x *Indexer) applyFrame(tables tableIndexes, id catalog.PartitionID, frame log.Frame) error {
+	batch := x.DB.NewBatch()
+	tables.apply(batch, id, frame)
 	batch.SetNote(cursorNote(id), frame.Head.Append(make([]byte, 0, log.HeadSize)))
 	if err := batch.Commit(); err != nil {
 		return err
@@ -90,12 +109,12 @@ func (p *progress) reset(at catalog.Cursors) {
 	p.at = maps.Clone(at)
 }
 
-// covers reports whether a generation reflects all of the given positions.
-func (p *progress) covers(g *generation, positions catalog.Cursors) bool {
+// covers reports whether a generation that has also seen some positions reflects all of the wanted ones.
+func (p *progress) covers(seen, positions catalog.Cursors) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for id, wanted := range positions {
-		if !p.at.Reached(id, wanted.Seq) && !g.seen.Reached(id, wanted.Seq) {
+		if !p.at.Reached(id, wanted.Seq) && !seen.Reached(id, wanted.Seq) {
 			return false
 		}
 	}

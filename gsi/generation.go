@@ -25,7 +25,7 @@ type generation struct {
 	span  schema.Span
 	table *schema.Table // what decides an entry never changes, so any version of the definition will do
 	index *schema.Index
-	// seen is how far it had read when it last joined the shared tail, which may be behind that.
+	// seen is how far it has read in the partitions where the shared tail was wound back from it.
 	seen catalog.Cursors
 }
 
@@ -39,6 +39,28 @@ func newGeneration(state *catalog.State, r *catalog.IndexRange) *generation {
 
 func (g *generation) apply(batch *store.Batch, change log.Change) {
 	batch.SetEntry(g.ID, g.span, g.table.EntryChange(g.index, change.Key, change.Old, change.New))
+}
+
+// tableIndexes is generations by the ID of their table.
+type tableIndexes map[schema.ID][]*generation
+
+func byTable(all []*generation) tableIndexes {
+	tables := tableIndexes{}
+	for _, g := range all {
+		tables[g.table.ID] = append(tables[g.table.ID], g)
+	}
+	return tables
+}
+
+// apply adds a frame's changes to the generations that have not seen it.
+func (tables tableIndexes) apply(batch *store.Batch, id catalog.PartitionID, frame log.Frame) {
+	for change := range log.Changes(frame.Body) {
+		for _, g := range tables[change.Space] {
+			if !g.seen.Reached(id, frame.Seq) {
+				g.apply(batch, change)
+			}
+		}
+	}
 }
 
 func generationNote(id schema.ID) string       { return generationPrefix + strconv.Itoa(int(id)) }
@@ -77,6 +99,7 @@ func (x *Indexer) load() error {
 		}
 	}
 	x.live, x.progress = watch.NewValue(live), newProgress(cursors)
+	x.stale.Store(len(live) > 0)
 	return batch.Commit()
 }
 
@@ -86,6 +109,9 @@ func (x *Indexer) join(built []*generation) error {
 	x.pause()
 	live, before := maps.Clone(x.live.Get()), x.progress.cursors()
 	after, changed := built[0].seen, built
+	for _, g := range built {
+		after = earlier(after, g.seen)
+	}
 	if len(live) > 0 {
 		after = earlier(before, after)
 		if !after.Covers(before) {
@@ -98,6 +124,8 @@ func (x *Indexer) join(built []*generation) error {
 	}
 	batch := x.DB.NewBatch()
 	for _, g := range changed {
+		g.seen = maps.Clone(g.seen)
+		maps.DeleteFunc(g.seen, func(id catalog.PartitionID, head log.Head) bool { return after.Reached(id, head.Seq) })
 		note, err := json.Marshal(g.seen)
 		if err != nil {
 			return err
@@ -161,7 +189,10 @@ func (x *Indexer) drop(matches func(*generation) bool) error {
 	for _, g := range dropped {
 		delete(live, g.ID)
 	}
-	x.live.Set(live)
+	if x.live.Set(live); len(live) == 0 {
+		x.fault.Set(nil) // nothing is left that a damaged log could make wrong
+		x.stale.Store(false)
+	}
 	x.progress.wake()
 	return x.erase(dropped)
 }

@@ -17,6 +17,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace-db/millrace/internal/catalog"
@@ -48,6 +49,7 @@ type Indexer struct {
 	Config
 	live      *watch.Value[generations]
 	fault     *watch.Value[error] // set while a log is damaged
+	stale     atomic.Bool         // restarted, and not yet as far as the logs were then
 	progress  *progress
 	backfills backfills
 
@@ -90,7 +92,8 @@ func (x *Indexer) Run(ctx context.Context) error {
 		if err := x.dropUnwanted(state); err != nil {
 			return err
 		}
-		for _, missing := range x.missing(state) {
+		for tables := range slices.Chunk(slices.Collect(maps.Values(x.missing(state))), tablesPerBuild) {
+			missing := slices.Concat(tables...)
 			x.builds[x.start(ctx, &tasks, func(ctx context.Context) error { return x.build(ctx, missing) })] = missing
 		}
 		if x.tail == nil && len(x.live.Get()) > 0 {
@@ -181,14 +184,14 @@ func (x *Indexer) dropUnwanted(state *catalog.State) error {
 }
 
 // missing returns, by table, empty generations of the assigned ranges that are neither live nor being built.
-func (x *Indexer) missing(state *catalog.State) map[schema.ID][]*generation {
+func (x *Indexer) missing(state *catalog.State) tableIndexes {
 	have := maps.Clone(x.live.Get())
 	for _, building := range x.builds {
 		for _, g := range building {
 			have[g.ID] = g
 		}
 	}
-	missing := map[schema.ID][]*generation{}
+	missing := tableIndexes{}
 	for id, r := range state.IndexRanges {
 		if have[id] == nil && r.HeldBy(x.Service) {
 			missing[r.Table] = append(missing[r.Table], newGeneration(state, r))

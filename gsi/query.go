@@ -19,16 +19,16 @@ type ReadRequest struct {
 	After catalog.Cursors // the positions that the page must reflect
 }
 
-var errMoved = op.Errorf(op.Moved, "No indexer has finished building the index")
+var errMoved = op.Errorf(op.Moved, "No indexer has built the index and caught up")
 
 // Read returns a page of an index range.
 func (x *Indexer) Read(ctx context.Context, request ReadRequest) (op.Page, error) {
 	g := x.live.Get()[request.Range]
-	if g == nil {
+	if g == nil || x.stale.Load() && x.fault.Get() == nil {
 		return op.Page{}, errMoved
 	}
 	_, fresh := x.progress.moved.AwaitFor(ctx, x.Lag+lagPatience, func(struct{}) bool {
-		return x.progress.covers(g, request.After) || !x.isLive(g) || x.fault.Get() != nil
+		return x.progress.covers(g.seen, request.After) || !x.isLive(g) || x.fault.Get() != nil
 	})
 	if err := x.fault.Get(); err != nil {
 		return op.Page{}, op.Errorf(op.Damaged, "The index has stopped: %v", err)

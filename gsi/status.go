@@ -1,6 +1,7 @@
 package gsi
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,7 +41,10 @@ func (x *Indexer) Ready() error {
 			return fmt.Errorf("building index %s of %s", table.IndexByID(r.Index).Name, table.Name)
 		}
 	}
-	return x.fault.Get()
+	if err := x.fault.Get(); err != nil || !x.stale.Load() {
+		return err
+	}
+	return errors.New("the indexes are catching up")
 }
 
 // backfills counts the items that each build has read.
