@@ -33,6 +33,8 @@ type GetRequest struct {
 type ReadRequest struct {
 	Freshness
 	Read op.Read
+	// Also adds partitions to a read of a scatter index, whose entries they keep in one space.
+	Also []Freshness
 }
 
 // Get returns one item, perhaps absent, for each get.
@@ -69,7 +71,7 @@ func (h *Host) Read(ctx context.Context, request ReadRequest) (page op.Page, err
 	}
 	err = h.view(ctx, request.Freshness, affects, func(r *replica) (err error) {
 		if index != nil && index.Kind == schema.Scatter {
-			page, err = h.DB.Page(index.ID, table, read, &r.span)
+			page, err = h.readScattered(ctx, table, read, []schema.Span{r.span}, request.Also, affects)
 		} else {
 			read.Span = read.Span.Intersect(r.span)
 			r.load.record(table.ID, read.Span.Start)
@@ -81,6 +83,23 @@ func (h *Host) Read(ctx context.Context, request ReadRequest) (page op.Page, err
 		return op.Page{}, catalog.ErrNoTable
 	}
 	return page, err
+}
+
+// readScattered reads the entries of the items in some spans, with a view open on each further partition.
+func (h *Host) readScattered(ctx context.Context, table *schema.Table, read *op.Read, spans []schema.Span, further []Freshness,
+	affects func(*intent) bool,
+) (page op.Page, err error) {
+	if len(further) > 0 {
+		err = h.view(ctx, further[0], affects, func(r *replica) (err error) {
+			page, err = h.readScattered(ctx, table, read, append(spans, r.span), further[1:], affects)
+			return err
+		})
+		return page, err
+	}
+	return h.DB.Page(read.Index, table, read, func(entry item.Item) bool {
+		key := table.ItemKey(entry)
+		return slices.ContainsFunc(spans, func(span schema.Span) bool { return span.Contains(key) })
+	})
 }
 
 // view runs read on a replica that is fresh enough, and afterwards makes sure that it still was.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -132,8 +133,8 @@ func (r *Router) nearestFirst(services []catalog.ServiceID) []catalog.ServiceID 
 	return slices.SortedFunc(slices.Values(services), func(a, b catalog.ServiceID) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-// gather reads a scatter index. Every partition sends a page of raw entries; the page that is merged
-// from them fills up before it passes the end of any.
+// gather reads a scatter index. Each owner, or a replica for one that is down, sends one page of raw
+// entries for all its partitions. The page that is merged from them fills up before it passes the end of any.
 func (r *Router) gather(ctx context.Context, table *schema.Table, index *schema.Index, read op.Read) (op.Page, error) {
 	raw := read
 	raw.Filter, raw.Projection, raw.CountOnly = nil, nil, false
@@ -142,10 +143,20 @@ func (r *Router) gather(ctx context.Context, table *schema.Table, index *schema.
 		if !state.Tiled() {
 			return errNoService
 		}
-		pages = make([]op.Page, len(state.Active()))
+		shares := map[catalog.ServiceID][]partition.Freshness{}
+		for _, p := range state.Active() {
+			service, fresh := p.Owner, partition.Freshness{Partition: p.ID, Consistent: true}
+			if holders := r.holdersOf(p); !r.members.IsAlive(service) && len(holders) > 0 {
+				service, fresh.Consistent = holders[0], false
+			}
+			shares[service] = append(shares[service], fresh)
+		}
+		services := slices.Collect(maps.Keys(shares))
+		pages = make([]op.Page, len(services))
 		return cmp.Or(together(len(pages), func(i int) (err error) {
-			pages[i], err = r.readFrom(ctx, state.Active()[i], raw)
-			return err
+			share := shares[services[i]]
+			pages[i], err = call(ctx, r, services[i], readMethod, partition.ReadRequest{Freshness: share[0], Also: share[1:], Read: raw})
+			return repeatable(err)
 		})...)
 	}); err != nil {
 		return op.Page{}, err

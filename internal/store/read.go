@@ -72,9 +72,9 @@ func (r Reader) Spaces() ([]schema.ID, error) {
 	return spaces, nameDamage(rows.Close())
 }
 
-// Page reads one page of a Query or Scan from the given space. If items is not nil, it keeps only
-// the rows of items in that span, and the others do not count.
-func (db *DB) Page(space schema.ID, table *schema.Table, read *op.Read, items *schema.Span) (op.Page, error) {
+// Page reads one page of a Query or Scan from the given space. If counts is not nil, the rows that
+// it rejects are passed over as if they were not there.
+func (db *DB) Page(space schema.ID, table *schema.Table, read *op.Read, counts func(row item.Item) bool) (op.Page, error) {
 	source := db.Reader
 	if read.Fetch {
 		snapshot := db.Snapshot()
@@ -83,7 +83,7 @@ func (db *DB) Page(space schema.ID, table *schema.Table, read *op.Read, items *s
 	}
 	pager := op.NewPager(table, read)
 	err := source.walk(space, read.Span, read.Reverse, func(_ schema.Key, row []byte) (err error) {
-		if items != nil && !items.Contains(table.ItemKey(row)) {
+		if counts != nil && !counts(row) {
 			return nil
 		}
 		var whole item.Item
