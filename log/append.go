@@ -85,14 +85,28 @@ func (l *Log) publish(ctx context.Context, m message, last uint64) (uint64, erro
 			last++ // a rival's unfinished frame, which this message will void
 		case err == nil:
 			return 0, ErrFenced
-		case l.trimmedPast(ctx, last):
-			if firstTry && refusedWith(sendErr, jetstream.JSErrCodeStreamWrongLastSequence) {
-				return 0, ErrFenced
+		default:
+			if err := l.hopeless(ctx, last, firstTry && refusedWith(sendErr, jetstream.JSErrCodeStreamWrongLastSequence)); err != nil {
+				return 0, err
 			}
-			return 0, fmt.Errorf("append to %s, outcome unknown: its place has been trimmed", l.name)
-		case !watch.Sleep(ctx, resendPause):
-			return 0, fmt.Errorf("append to %s, outcome unknown: %w", l.name, sendErr)
+			if !watch.Sleep(ctx, resendPause) {
+				return 0, fmt.Errorf("append to %s, outcome unknown: %w", l.name, sendErr)
+			}
 		}
+	}
+}
+
+// hopeless returns why there is no point in sending a message again, or nil.
+func (l *Log) hopeless(ctx context.Context, last uint64, neverStored bool) error {
+	switch extent, err := l.Extent(ctx); {
+	case errors.Is(err, ErrDamaged):
+		return err
+	case err != nil || extent.First <= last+1:
+		return nil
+	case neverStored:
+		return ErrFenced
+	default:
+		return fmt.Errorf("append to %s, outcome unknown: its place has been trimmed", l.name)
 	}
 }
 

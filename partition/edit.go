@@ -80,9 +80,7 @@ func (o *owner) attempt(keys lockSet, decide func(*edit) error) (ticket, error) 
 	}
 	g, err := o.enqueue(func(g *group) {
 		for _, change := range e.changes {
-			row := rowID{change.Space, string(change.Key)}
-			g.body, g.rows = change.Append(g.body), append(g.rows, row)
-			o.pending[row] = pendingRow{change.New, g}
+			o.pending[g.add(change)] = pendingRow{change.New, g}
 		}
 		g.notBefore = max(g.notBefore, e.notBefore)
 		if e.enqueued != nil {

@@ -86,15 +86,20 @@ func (h *Host) Run(ctx context.Context) error {
 
 func (h *Host) obeyCatalog(ctx context.Context) error {
 	defer h.hold(ctx, nil)
-	for first := true; ; first = false {
+	// Rows also become unwanted when a replica claims only part of an ancestor's.
+	untidy := time.After(0)
+	for {
 		state, changed := h.Catalog.Watch()
-		if h.hold(ctx, h.wanted(state)) || first {
-			if err := h.eraseUnwanted(); err != nil {
-				return err
-			}
+		if h.hold(ctx, h.wanted(state)) {
+			untidy = time.After(0)
 		}
 		select {
 		case <-changed:
+		case <-untidy:
+			if err := h.eraseUnwanted(); err != nil {
+				return err
+			}
+			untidy = time.After(time.Minute)
 		case <-ctx.Done():
 			return ctx.Err()
 		}

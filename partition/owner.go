@@ -48,8 +48,7 @@ type pendingRow struct {
 
 // group is the changes that share a frame, and those who wait for it.
 type group struct {
-	body      []byte
-	rows      []rowID
+	changeBuffer
 	notBefore int64    // the least commit time
 	wanted    bool     // it is to be appended even if empty
 	applied   []func() // run under owner.mu once the frame is applied
@@ -59,8 +58,31 @@ type group struct {
 	err  error
 }
 
-func newGroup(body []byte, rows []rowID) *group {
-	return &group{body: body[:0], rows: rows[:0], done: make(chan struct{})}
+func newGroup() *group { return &group{done: make(chan struct{})} }
+
+// changeBuffer is a group's changes. A group takes one only once it has a change, so idle
+// partitions hold none.
+type changeBuffer struct {
+	body []byte
+	rows []rowID
+}
+
+var changeBuffers = sync.Pool{New: func() any { return new(changeBuffer) }}
+
+func (g *group) add(change log.Change) rowID {
+	if g.body == nil {
+		g.changeBuffer = *changeBuffers.Get().(*changeBuffer)
+	}
+	row := rowID{change.Space, string(change.Key)}
+	g.body, g.rows = change.Append(g.body), append(g.rows, row)
+	return row
+}
+
+func (g *group) recycle() {
+	if g.body != nil {
+		clear(g.rows)
+		changeBuffers.Put(&changeBuffer{g.body[:0], g.rows[:0]})
+	}
 }
 
 func newOwner(r *replica, leased time.Time) (*owner, error) {
@@ -70,7 +92,7 @@ func newOwner(r *replica, leased time.Time) (*owner, error) {
 		began:   leased,
 		wake:    make(chan struct{}, 1),
 		ended:   make(chan struct{}),
-		open:    newGroup(nil, nil),
+		open:    newGroup(),
 		pending: map[rowID]pendingRow{},
 	}
 	o.leaseUntil.Store(int64(lease))
@@ -80,9 +102,6 @@ func newOwner(r *replica, leased time.Time) (*owner, error) {
 // commitUntil appends groups until the context ends or an append fails. Then it stops all answers.
 func (o *owner) commitUntil(ctx context.Context) error {
 	defer o.end()
-	// reusable bounds the buffer that is kept from one group for the next but one.
-	const reusable = 1 << 20
-	spare := newGroup(nil, nil)
 	for ctx.Err() == nil {
 		select {
 		case <-o.wake:
@@ -95,15 +114,13 @@ func (o *owner) commitUntil(ctx context.Context) error {
 			o.mu.Unlock()
 			continue
 		}
-		o.open = spare
+		o.open = newGroup()
 		o.mu.Unlock()
 
 		if err := o.commit(ctx, g); err != nil {
 			return err
 		}
-		if spare = newGroup(g.body, g.rows); cap(g.body) > reusable {
-			spare.body = nil
-		}
+		g.recycle()
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
+	"github.com/millrace-db/millrace/log"
 	"github.com/millrace-db/millrace/partition"
 )
 
@@ -103,4 +104,16 @@ func TestDeposedOwnerNeitherCommitsNorAnswers(t *testing.T) {
 			require.Equal(t, map[string]string{"k": "new"}, successor.contents())
 		})
 	}
+}
+
+func TestOwnerNamesALogThatWasReplacedUnderIt(t *testing.T) {
+	r := newRig(t, 1, true)
+	r.put("k", "v")
+	lost := r.config.Logs.Open(catalog.PartitionID(1).LogName())
+	require.NoError(t, lost.Delete(t.Context()))
+	_, err := r.Write(t.Context(), r.putOf("k", "other"))
+	require.Error(t, err)
+	_, err = r.Get(t.Context(), r.getOf("k"))
+	require.Equal(t, op.Damaged, op.AsError(err).Code)
+	require.ErrorIs(t, r.host.Ready(), log.ErrDamaged)
 }

@@ -118,7 +118,10 @@ func (r *replica) keepCurrent(ctx context.Context) error {
 		} else {
 			err = r.lead(ctx, tail)
 			tail.Close()
-			tail = r.log.Tail(r.head.Get())
+			if tail = r.log.Tail(r.head.Get()); err != nil && ctx.Err() == nil {
+				// An append cannot tell a damaged log from an absent one. A read can.
+				err = errors.Join(err, tail.CatchUp(ctx, r.applier(ctx)))
+			}
 		}
 		if err != nil && ctx.Err() == nil && !errors.Is(err, log.ErrDamaged) && !errors.Is(err, log.ErrTrimmed) {
 			// The rows are sound, so eventual reads go on while this service tries again.

@@ -120,25 +120,39 @@ func (h *Host) ReadSnapshot(ctx context.Context, snapshot *catalog.Snapshot, vis
 
 // loadSnapshot replaces the rows of a claimed span by those of the partition's latest snapshot.
 func (h *Host) loadSnapshot(ctx context.Context, id catalog.PartitionID, span schema.Span) (log.Head, error) {
-	state, err := h.Catalog.Sync(ctx)
-	if err != nil {
-		return log.Head{}, err
+	var tried string
+	var damage error
+	for {
+		state, err := h.Catalog.Sync(ctx)
+		if err != nil {
+			return log.Head{}, err
+		}
+		p := state.Partitions[id]
+		if p == nil || p.Snapshot == nil {
+			return log.Head{}, fmt.Errorf("partition %d has no snapshot: %w", id, log.ErrTrimmed)
+		}
+		// A snapshot that is deleted while it is read looks damaged, but it has a successor.
+		if p.Snapshot.Log == tried {
+			return log.Head{}, damage
+		}
+		if tried, damage = p.Snapshot.Log, h.load(ctx, p, span); !errors.Is(damage, log.ErrDamaged) {
+			return p.Snapshot.At, damage
+		}
 	}
-	p := state.Partitions[id]
-	if p == nil || p.Snapshot == nil {
-		return log.Head{}, fmt.Errorf("partition %d has no snapshot: %w", id, log.ErrTrimmed)
-	}
-	h.Logger.Info("loading a snapshot", "partition", id, "position", p.Snapshot.At.Seq, "bytes", p.Snapshot.Bytes)
+}
+
+func (h *Host) load(ctx context.Context, p *catalog.Partition, span schema.Span) error {
+	h.Logger.Info("loading a snapshot", "partition", p.ID, "position", p.Snapshot.At.Seq, "bytes", p.Snapshot.Bytes)
 	// Rows that are here may be the only good copy, so they stay until the snapshot proves whole.
 	if held, err := h.pieces(span); err != nil {
-		return log.Head{}, err
+		return err
 	} else if slices.ContainsFunc(held, func(old piece) bool { return old.partition != 0 }) {
 		if err := h.ReadSnapshot(ctx, p.Snapshot, func([]byte) error { return nil }); err != nil {
-			return log.Head{}, err
+			return err
 		}
 	}
 	if err := h.erase(span); err != nil {
-		return log.Head{}, err
+		return err
 	}
 	if err := h.ReadSnapshot(ctx, p.Snapshot, func(changes []byte) error {
 		return h.write(func(batch *rows) {
@@ -149,9 +163,9 @@ func (h *Host) loadSnapshot(ctx context.Context, id catalog.PartitionID, span sc
 			}
 		})
 	}); err != nil {
-		return log.Head{}, err
+		return err
 	}
-	return p.Snapshot.At, h.replacePieces(piece{id, span, p.Snapshot.At})
+	return h.replacePieces(piece{p.ID, span, p.Snapshot.At})
 }
 
 // sweepLitter deletes the snapshots that are unfinished or replaced.

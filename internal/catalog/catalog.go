@@ -124,7 +124,7 @@ func (c *Catalog) load(ctx context.Context) error {
 func (c *Catalog) Run(ctx context.Context) error {
 	defer func() { c.tail.Close() }()
 	for {
-		frame, err := c.tail.Next(ctx)
+		frame, err := c.next(ctx)
 		if errors.Is(err, log.ErrTrimmed) {
 			err = watch.Retry(ctx, c.Logger, "reload the catalog", func() error { return c.load(ctx) })
 		} else if err == nil {
@@ -133,6 +133,25 @@ func (c *Catalog) Run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("follow the catalog: %w", err)
 		}
+	}
+}
+
+// next believes in damage only once it has lasted: a deposed log node answers as if the log were
+// short, until it learns of its successor.
+func (c *Catalog) next(ctx context.Context) (log.Frame, error) {
+	const pause = time.Second
+	for doubts := 0; ; doubts++ {
+		began := time.Now()
+		frame, err := c.tail.Next(ctx)
+		if time.Since(began) > patience {
+			doubts = 0
+		}
+		if !errors.Is(err, log.ErrDamaged) || c.Exclusive || doubts > int(2*patience/pause) || !watch.Sleep(ctx, pause) {
+			return frame, err
+		}
+		c.Logger.Warn("cannot follow the catalog", "error", err)
+		c.tail.Close()
+		c.tail = c.log.Tail(c.tail.Head())
 	}
 }
 
