@@ -61,6 +61,8 @@ func (s *Store) Seek(ctx context.Context, stream *catalog.Stream, shard catalog.
 		switch {
 		case err != nil:
 			return Cursor{}, err
+		case m == nil && found != 0:
+			return Cursor{From: from, Seq: low}, nil // a lagging replica answered: the read skips the rest
 		case m == nil:
 			high = probe - 1
 		case m.last.Before(from):
