@@ -23,7 +23,7 @@ type Access byte
 const (
 	Reading Access = iota // any key
 	Writing               // any key that is not read-only
-	Open                  // anyone: the handler authenticates by itself, or has nothing to hide
+	Open                  // anyone: the handler authenticates by itself, or has nothing to hide. It gets no body.
 )
 
 // ErrReadOnly refuses a write to a read-only key.
@@ -43,7 +43,10 @@ func (x *exchange) admit(access Access) error {
 	} else if x.server.keys == nil {
 		err = x.refuseWebPages()
 	}
-	if err == nil {
+	if err == nil && access == Open {
+		x.discardBody() // strangers get no share of the memory
+		return nil
+	} else if err == nil {
 		err = x.readBody()
 	}
 	if err != nil {

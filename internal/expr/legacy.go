@@ -47,7 +47,7 @@ func Expected(comparisons []Comparison, conditionalOperator string) (*Condition,
 		}
 		explicit[i] = c
 	}
-	return LegacyFilter(explicit, conditionalOperator)
+	return lowerComparisons(explicit, conditionalOperator)
 }
 
 func (c *Comparison) checkExpected() error {
@@ -77,6 +77,20 @@ func (c *Comparison) checkExpected() error {
 
 // LegacyFilter lowers a QueryFilter or a ScanFilter. It returns nil if there are no comparisons.
 func LegacyFilter(comparisons []Comparison, conditionalOperator string) (*Condition, error) {
+	operands := len(comparisons)
+	for _, c := range comparisons {
+		operands += len(c.Values)
+	}
+	if operands > maxFilterOperands {
+		return nil, invalidParameter("A filter may have at most %d attributes and values", maxFilterOperands)
+	}
+	return lowerComparisons(comparisons, conditionalOperator)
+}
+
+// maxFilterOperands bounds the work for each row at about that of the longest expression.
+const maxFilterOperands = 2048
+
+func lowerComparisons(comparisons []Comparison, conditionalOperator string) (*Condition, error) {
 	if len(comparisons) == 0 {
 		return nil, nil
 	}

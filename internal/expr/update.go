@@ -35,7 +35,14 @@ func (a Action) location() Path { return a.Path }
 // Update changes parts of an item. All operands and list indexes refer to the item as it was.
 type Update struct {
 	Actions []Action
-	Legacy  bool // from AttributeUpdates, which words one error differently
+	Legacy  bool // from AttributeUpdates, which differs in one error and in Creates
+}
+
+// Creates reports whether the update makes an item that does not exist. All do but AttributeUpdates
+// that only delete.
+func (u *Update) Creates() bool {
+	return u == nil || !u.Legacy || len(u.Actions) == 0 ||
+		slices.ContainsFunc(u.Actions, func(a Action) bool { return a.Verb != Remove && a.Verb != Delete })
 }
 
 const (

@@ -61,6 +61,9 @@ func (w *Write) Decide(table *schema.Table, current item.Item) (item.Item, error
 func (w *Write) update(table *schema.Table, current item.Item) (item.Item, error) {
 	base := current
 	if !base.Exists() {
+		if !w.Update.Creates() {
+			return nil, nil
+		}
 		base = w.Item
 	}
 	updated, err := w.Update.Apply(base)

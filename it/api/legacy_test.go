@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -31,6 +32,25 @@ func TestLegacyWrites(t *testing.T) {
 	_, err = db.UpdateItem(t.Context(), &update)
 	require.NoError(t, err)
 	harness.RequireItem(t, Item{"pk": S("a"), "n": N(3), "tags": SS("y"), "a.b": S("new")}, tb.Get(key))
+}
+
+func TestLegacyUpdateThatOnlyDeletesCreatesNothing(t *testing.T) {
+	db := connect(t)
+	tb := db.NewTable("pk:S")
+	key := Item{"pk": S("a")}
+	_, err := db.UpdateItem(t.Context(), &dynamodb.UpdateItemInput{
+		TableName: tb.Name, Key: key, AttributeUpdates: map[string]types.AttributeValueUpdate{"gone": {Action: "DELETE"}},
+	})
+	require.NoError(t, err)
+	harness.RequireItem(t, nil, tb.Get(key))
+}
+
+func TestLegacyFilterIsBoundedLikeAnExpression(t *testing.T) {
+	db := connect(t)
+	_, err := db.Scan(t.Context(), &dynamodb.ScanInput{TableName: db.NewTable("pk:S").Name, ScanFilter: map[string]types.Condition{
+		"v": {ComparisonOperator: "IN", AttributeValueList: slices.Repeat([]harness.Value{N(1)}, 2048)},
+	}})
+	harness.RequireError(t, err, "ValidationException", "at most 2048")
 }
 
 func TestLegacyReads(t *testing.T) {

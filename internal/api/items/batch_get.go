@@ -48,15 +48,18 @@ func (s *service) batchGetItem(ctx context.Context, call *api.Call) error {
 	for i := range parts {
 		p := &parts[i]
 		items, served := found[:len(p.keys)], 0
+		field(w, p.table)
+		w.ArrStart()
 		for found = found[len(items):]; served < len(items); served++ {
-			whole := items[served]
-			items[served] = p.project(whole)
-			if room -= items[served].Size(); room < 0 {
+			projected := p.project(items[served])
+			// JSON can be fifty times an item's size, as with a list of numbers like 1e125.
+			if room -= projected.Size(); room < 0 || len(w.Buf) > 2*maxBatchGetBytes {
 				break
 			}
-			meter.get(p.target, whole, p.consistent)
+			meter.get(p.target, items[served], p.consistent)
+			itemElement(w, projected)
 		}
-		itemsField(w, p.table, items[:served])
+		w.ArrEnd()
 		p.keys = p.keys[served:]
 	}
 	w.RawStr(`},"UnprocessedKeys":{`)

@@ -32,10 +32,15 @@ func itemsField(w *jx.Writer, name string, items []item.Item) {
 	field(w, name)
 	w.ArrStart()
 	for _, it := range items {
-		if it.Exists() {
-			element(w)
-			it.WriteJSON(w)
-		}
+		itemElement(w, it)
 	}
 	w.ArrEnd()
+}
+
+// itemElement writes an element whose value is an item, unless that is absent.
+func itemElement(w *jx.Writer, it item.Item) {
+	if it.Exists() {
+		element(w)
+		it.WriteJSON(w)
+	}
 }

@@ -22,17 +22,18 @@ func WholeDefinitionOf(table *schema.Table) *Definition {
 		d.TableClass = &settings.Class
 	}
 	d.DeletionProtectionEnabled = &settings.Protected
-	d.WarmThroughput = warmthOf(settings.Capacity)
+	d.WarmThroughput = warmthOf(settings.Capacity, settings.OnDemand)
 	for i := range d.GlobalSecondaryIndexes {
 		x := &d.GlobalSecondaryIndexes[i]
-		x.WarmThroughput = warmthOf(table.Index(*x.IndexName).Settings.Capacity)
+		x.WarmThroughput = warmthOf(table.Index(*x.IndexName).Settings.Capacity, settings.OnDemand)
 	}
 	return d
 }
 
-func warmthOf(c schema.Capacity) *WarmThroughput {
+func warmthOf(c schema.Capacity, onDemand bool) *WarmThroughput {
 	if c.Warm == (schema.Units{}) {
 		return nil
 	}
-	return &WarmThroughput{ifLimited(c.Warm.Read), ifLimited(c.Warm.Write)}
+	warm := warmth(c, onDemand) // the table may have outgrown what was asked for
+	return &WarmThroughput{ifLimited(warm.Read), ifLimited(warm.Write)}
 }
