@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -52,6 +53,26 @@ func (x *exchange) reserve(body int) error {
 		}
 	}
 	x.held += more
+	return nil
+}
+
+// ExpectItems makes room for a reply of items that have just been read, before it is built. A burst
+// of huge replies would otherwise all be built before the first had shown their size.
+func (c *Call) ExpectItems(bytes int) error {
+	const large = 1 << 20
+	x, reply := c.exchange, bytes/2*3 // base64 and JSON
+	if x == nil || bytes < large {
+		return nil
+	}
+	cost := int64(bytes + reply)
+	x.target.usualReply.Store(max(cost, x.target.usualReply.Load()))
+	if more := x.shortfall(int64(len(c.Body)) + cost); more > 0 {
+		if !x.server.budget.free.TryAcquire(more) {
+			return errNoMemory // waiting would keep the items in memory
+		}
+		x.held += more
+	}
+	c.Reply.Buf = slices.Grow(c.Reply.Buf, reply)
 	return nil
 }
 

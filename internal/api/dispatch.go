@@ -52,6 +52,7 @@ func (s *Server) handleOperation(http *fasthttp.RequestCtx) {
 		t = &target{Operation: Operation{Target: string(name)}, meter: s.other}
 	}
 	x := s.begin(http, t.usualReply.Load())
+	x.target = t
 	result := succeeded
 	if err := x.serveOperation(t); err != nil {
 		result = x.fail(err)

@@ -25,6 +25,7 @@ const (
 type exchange struct {
 	Call
 	server   *Server
+	target   *target // of the latest operation
 	http     *fasthttp.RequestCtx
 	spare    []byte // the other side of a compression
 	scratch  [64]byte
@@ -38,7 +39,11 @@ type exchange struct {
 // Two pools keep large buffers away from the small requests that the budget does not count.
 var lightExchanges, heavyExchanges = sync.Pool{New: newExchange}, sync.Pool{New: newExchange}
 
-func newExchange() any { return new(exchange) }
+func newExchange() any {
+	x := new(exchange)
+	x.exchange = x
+	return x
+}
 
 type exchangeKey struct{}
 

@@ -28,7 +28,8 @@ type Call struct {
 	ReadOnly bool   // the caller's key may not write
 	Reply    jx.Writer
 
-	writing bool
+	writing  bool
+	exchange *exchange // nil outside a server
 }
 
 // BeginWrite must precede any change made by an operation that writes only sometimes. It refuses

@@ -76,6 +76,9 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 			if slices.Contains(withoutVariable, name) {
 				continue
 			}
+			if name == "repair --accept-loss" || name == "repair --discard-history" { // consent is for one repair
+				continue
+			}
 			t.Run(name, func(t *testing.T) {
 				path := strings.Fields(command.Path())
 				unset := valueAfter(t, flag.Name, path)

@@ -41,6 +41,13 @@ func (s *service) batchGetItem(ctx context.Context, call *api.Call) error {
 	if err != nil {
 		return err
 	}
+	size := 0
+	for _, it := range found {
+		size += len(it)
+	}
+	if err := call.ExpectItems(size); err != nil {
+		return err
+	}
 	meter, room := newMeter(r.returnCapacity), maxBatchGetBytes
 
 	w := &call.Reply
