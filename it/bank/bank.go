@@ -39,6 +39,11 @@ type Bank struct {
 	clients []*harness.Client
 	mirrors []*harness.Mirror
 
+	// Transfers can starve an audit of all accounts, as in DynamoDB. After some failures it holds them back,
+	// so that only an account that stays locked can stop it for good.
+	counters     sync.RWMutex
+	failedAudits int
+
 	mu        sync.Mutex
 	transfers []*transfer
 }
@@ -139,6 +144,8 @@ func (b *Bank) replay(ctx context.Context, random *rand.Rand) error {
 }
 
 func (b *Bank) send(ctx context.Context, client *harness.Client, e entry) error {
+	b.counters.RLock()
+	defer b.counters.RUnlock()
 	ctx, cancel := context.WithTimeout(ctx, requestPatience)
 	defer cancel()
 	one := harness.N(1)
@@ -166,6 +173,10 @@ func (b *Bank) send(ctx context.Context, client *harness.Client, e entry) error 
 
 // audit reads all accounts in one transaction.
 func (b *Bank) audit(ctx context.Context, random *rand.Rand) error {
+	if b.failedAudits++; b.failedAudits%3 == 0 {
+		b.counters.Lock()
+		defer b.counters.Unlock()
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestPatience)
 	defer cancel()
 	gets := make([]types.TransactGetItem, accounts)
@@ -176,6 +187,7 @@ func (b *Bank) audit(ctx context.Context, random *rand.Rand) error {
 	if err != nil {
 		return err
 	}
+	b.failedAudits = 0
 	seen, sum := make([]account, len(out.Responses)), 0
 	for i, response := range out.Responses {
 		if err := attributevalue.UnmarshalMap(response.Item, &seen[i]); err != nil || seen[i].Balance < 0 {

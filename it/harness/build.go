@@ -20,9 +20,15 @@ var builds = map[string]func() (string, error){
 	"reader":   buildOnce("reader"),
 }
 
+// binariesVariable names a directory of binaries to test, such as a release's, in place of this checkout's.
+const binariesVariable = "MILLRACE_TEST_BINARIES"
+
 // Binary returns the path of an up-to-date build of cmd/name.
 func Binary(t T, name string) string {
 	t.Helper()
+	if dir := os.Getenv(binariesVariable); dir != "" {
+		return filepath.Join(dir, name)
+	}
 	path, err := builds[name]()
 	must(t, err)
 	return path

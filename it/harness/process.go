@@ -18,6 +18,7 @@ type Process struct {
 	Dir     string   // Passed as --data, unless empty.
 	Address string   // Passed as --listen. The port is known once the first Start has returned.
 	Args    []string // The other arguments, which a test may change between runs.
+	Wrapper []string // A command that replaces itself with the server's, such as strace -D.
 
 	t      T
 	binary string
@@ -62,12 +63,12 @@ func (p *Process) Start() {
 	if p.Running() {
 		p.t.Fatalf("%s is already running", p.Name)
 	}
-	args := append(slices.Clone(p.Args), "--listen", p.Address)
+	args := slices.Concat(p.Wrapper, []string{p.binary}, p.Args, []string{"--listen", p.Address})
 	if p.Dir != "" {
 		args = append(args, "--data", p.Dir)
 	}
 	start := p.log.size()
-	cmd, exited := command(context.Background(), p.binary, args), make(chan struct{})
+	cmd, exited := command(context.Background(), args[0], args[1:]), make(chan struct{})
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
 	must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
