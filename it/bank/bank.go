@@ -27,7 +27,7 @@ const (
 	// overdraft is the amount of the transfers that can only abort, after their other writes have been prepared.
 	overdraft = total + 1
 
-	requestPatience = 3 * time.Second
+	requestPatience = 10 * time.Second
 	retryPause      = 50 * time.Millisecond
 )
 

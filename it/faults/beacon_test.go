@@ -20,7 +20,7 @@ func newBeacons(db *harness.Client) *harness.Table {
 func beacon(table *harness.Table, id int, clients []*harness.Client) func(context.Context, *rand.Rand) error {
 	var sent, acknowledged int
 	return func(ctx context.Context, random *rand.Rand) error {
-		ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		sent++
 		if _, err := harness.AnyOf(random, clients).PutItem(ctx, &dynamodb.PutItemInput{

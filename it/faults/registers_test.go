@@ -23,7 +23,7 @@ import (
 const groups = 6
 
 // patiences are mixed, so that a client both abandons requests and waits out failovers.
-var patiences = []time.Duration{250 * time.Millisecond, 250 * time.Millisecond, time.Second, 4 * time.Second}
+var patiences = []time.Duration{250 * time.Millisecond, time.Second, time.Second, 4 * time.Second}
 
 // registers is a few contended items, and the history of every request made of them.
 type registers struct {

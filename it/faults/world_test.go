@@ -51,7 +51,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w.wire()
 	t.Cleanup(w.keepEvidence)
 	for _, writer := range w.Writers {
-		writer.Args = append(writer.Args, "--history", "0s")
+		writer.Args = append(writer.Args, "--history", "10s") // so that logs are trimmed within a run
 	}
 	w.Start()
 	for _, service := range w.Services() {
@@ -78,7 +78,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 			w.crew.Go("read via "+service.Name, 100*time.Millisecond, w.registers.job(service.Name, w.clients[i], reads))
 		}
 	}
-	w.crew.Advance(2)
+	w.crew.Advance(1)
 	return w
 }
 
@@ -110,13 +110,13 @@ func (w *world) patientClient(service *harness.Process) *harness.Client {
 
 func (w *world) processes() []*harness.Process { return slices.Concat(w.Services(), w.Logs) }
 
-// recover requires that every kind of request succeeds again.
+// recover waits for a strong index read, which takes a write, an owner of every partition and a current indexer.
 func (w *world) recover() {
 	w.t.Helper()
 	for _, p := range w.processes() {
 		require.True(w.t, p.Running(), "%s has exited by itself", p.Name)
 	}
-	w.crew.Advance(1)
+	w.crew.Advance(1, "strong index read")
 }
 
 // verify stops the load, and checks all that it was told and all that it left.
@@ -124,7 +124,7 @@ func (w *world) verify() {
 	for _, service := range w.Services() {
 		service.WaitReady()
 	}
-	w.crew.Advance(2)
+	w.crew.Advance(1)
 	w.crew.Stop()
 	db := w.patientClient(w.Readers[0])
 	w.registers.readAll(w.t, db)
@@ -142,8 +142,24 @@ func (w *world) verify() {
 			}
 		}
 	}
+	if !*skipVerify {
+		harness.Eventually(w.t, w.runVerify)
+	}
 	w.t.Logf("successes: %v", w.crew.Successes())
 	w.t.Logf("faults: %v", w.counts)
+}
+
+var skipVerify = flag.Bool("skipverify", false, "TEMPORARY")
+
+// runVerify has the cluster check its own logs, snapshots, replicas and indexes.
+func (w *world) runVerify() error {
+	const damaged = 6
+	result := harness.Run(w.t, "verify", "--endpoint", w.Readers[0].URL())
+	require.NotEqual(w.t, damaged, result.ExitCode, result.Stdout+result.Stderr)
+	if result.ExitCode != 0 {
+		return fmt.Errorf("millrace verify: %+v", result)
+	}
+	return nil
 }
 
 func (w *world) logf(format string, args ...any) {

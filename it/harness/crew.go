@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -77,10 +78,11 @@ func (c *Crew) Successes() map[string]int {
 	return maps.Clone(c.successes)
 }
 
-// Advance waits until every job has succeeded n more times, and requires that no answer has been wrong.
-func (c *Crew) Advance(n int) {
+// Advance waits until the named jobs, or else all, have succeeded n more times, and requires that no answer has been wrong.
+func (c *Crew) Advance(n int, names ...string) {
 	c.t.Helper()
 	before := c.Successes()
+	maps.DeleteFunc(before, func(name string, _ int) bool { return names != nil && !slices.Contains(names, name) })
 	Eventually(c.t, func() (stuck error) {
 		c.requireRight()
 		c.mu.Lock()

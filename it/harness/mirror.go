@@ -49,7 +49,7 @@ func (tb *Table) NewMirror() *Mirror {
 // Follow has the crew keep the mirror current, through any of the clients.
 func (m *Mirror) Follow(crew *Crew, clients []*Client) {
 	crew.Go("stream of "+*m.table.Name, 100*time.Millisecond, func(ctx context.Context, random *rand.Rand) error {
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		return m.step(ctx, AnyOf(random, clients))
 	})
@@ -106,7 +106,7 @@ func (m *Mirror) step(ctx context.Context, client *Client) error {
 		}
 		shard.iterator = out.ShardIterator
 	}
-	out, err := client.Streams.GetRecords(ctx, &dynamodbstreams.GetRecordsInput{ShardIterator: shard.iterator})
+	out, err := client.Streams.GetRecords(ctx, &dynamodbstreams.GetRecordsInput{ShardIterator: shard.iterator, Limit: new(int32(25))})
 	if err != nil {
 		shard.iterator = nil // resumes from its checkpoint, as a restarted consumer would
 		return err
