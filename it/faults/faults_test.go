@@ -71,14 +71,25 @@ var (
 		w.network.reset(p.Name)
 		return always()
 	}}
-	// The others take the writer for dead after two seconds without heartbeats. Cut off just before, it
-	// has a fresh lease when they do, and does not hear of it. No other fault needs the successor's wait.
-	depose = fault{"depose writer with a fresh lease", writers, func(w *world, p *harness.Process) func() bool {
-		hear := w.network.cause(trouble{plane: logPlane, process: p.Name, losesHeartbeats: true})
-		time.Sleep(1800 * time.Millisecond)
-		return always(hear, w.network.cause(trouble{plane: logPlane, process: p.Name, cutIn: true, cutOut: true}))
-	}}
+	depose = fault{"depose writer with a fresh lease", writers, deposeWriter}
 )
+
+// deposeWriter has the others take a working writer for dead, and cuts it off just before it would hear of that.
+// While its lease lasts, it is asked for whatever its successor has written. No other fault needs the successor's wait.
+func deposeWriter(w *world, victim *harness.Process) func() bool {
+	const nearlyDead = 1800 * time.Millisecond
+	hear := w.network.cause(trouble{plane: logPlane, process: victim.Name, losesHeartbeats: true})
+	time.Sleep(nearlyDead)
+	deposed := make(chan struct{})
+	mend := w.network.cause(trouble{plane: logPlane, process: victim.Name, cutIn: true, cutOut: true, trigger: deposed})
+	select {
+	case <-deposed:
+		successor := w.Writers[1-slices.Index(w.Writers, victim)]
+		w.registers.chase(w.t.Context(), w.client(successor), w.client(victim))
+	case <-time.After(pastLease): // it owns nothing, or the log is down
+	}
+	return always(hear, mend)
+}
 
 func kill(_ *world, p *harness.Process) func() bool {
 	p.Kill()
@@ -156,13 +167,23 @@ func (w *world) choose(among []*harness.Process) *harness.Process {
 	return w.victims[len(w.victims)-1]
 }
 
+// With one log node, a successor takes over and writes well within its predecessor's lease.
+func TestDeposedWriters(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, *seed, 1)
+	for range 3 {
+		harness.Eventually(t, w.bothWritersOwn)
+		w.burst(0, depose)
+	}
+	w.verify()
+}
+
 // A fault of each family. The soak has them all, in any company.
 func TestShortRun(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, *seed)
-	w.burst(2*time.Second, depose)
-	w.burst(pastLease, changeIndex, pauseWriter, wipeIndexer)
+	w := newWorld(t, *seed, 3)
+	w.burst(pastLease, changeIndex, move, pauseWriter, wipeIndexer)
 	w.burst(time.Second, split, wipeWriter, oneWayToPeers)
-	w.burst(time.Second, merge, move, killLogNode, killReader)
+	w.burst(time.Second, merge, killLogNode, killReader)
 	w.verify()
 }

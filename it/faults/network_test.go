@@ -30,6 +30,8 @@ type trouble struct {
 	// A cut holds bytes back and delivers them when it heals, as TCP does, even if their sender has given up.
 	cutIn, cutOut   bool
 	losesHeartbeats bool
+	// trigger, if set, is closed when a change of the catalog is on its way to the process. The cut begins then.
+	trigger chan struct{}
 }
 
 // network carries all traffic between processes through proxies on loopback.
@@ -138,8 +140,14 @@ func (n *network) pass(l *link, from int, data []byte) []byte {
 		data = []byte(strings.NewReplacer(n.aliases...).Replace(string(data)))
 	}
 	sender, receiver := l.names[from], l.names[1-from]
+	for _, tr := range n.troubles {
+		if tr.trigger != nil && tr.process == receiver && bytes.Contains(data, []byte("MSG millrace.log.catalog ")) {
+			close(tr.trigger)
+			tr.trigger = nil
+		}
+	}
 	for slices.ContainsFunc(n.troubles, func(tr *trouble) bool {
-		return tr.plane == l.plane && (tr.cutOut && tr.process == sender || tr.cutIn && tr.process == receiver)
+		return tr.plane == l.plane && tr.trigger == nil && (tr.cutOut && tr.process == sender || tr.cutIn && tr.process == receiver)
 	}) {
 		n.healed.Wait()
 	}

@@ -65,6 +65,24 @@ func (r *registers) job(via string, db *harness.Client, kinds []request) func(co
 	}
 }
 
+// chase writes every register through one service, and reads it back at once through another.
+func (r *registers) chase(ctx context.Context, writer, reader *harness.Client) {
+	var chasers sync.WaitGroup
+	for n := range groups * width {
+		chasers.Go(func() {
+			// The first write may be forwarded to the deposed writer, and hang there.
+			for _, patience := range []time.Duration{200 * time.Millisecond, 1500 * time.Millisecond} {
+				ctx, cancel := context.WithTimeout(ctx, patience)
+				if r.record(ctx, writer, (*registers).put, step{group: n / width, via: "successor"}, n%width) == nil {
+					_ = r.record(ctx, reader, (*registers).get, step{group: n / width, via: "deposed writer"}, n%width) // it may refuse
+				}
+				cancel()
+			}
+		})
+	}
+	chasers.Wait()
+}
+
 func (r *registers) record(ctx context.Context, db *harness.Client, do request, s step, i int) error {
 	call := time.Since(r.began)
 	s.outcome = succeeded

@@ -29,7 +29,7 @@ func TestSoak(t *testing.T) {
 	for round := *seed; caused < *soakFaults; round++ {
 		before := caused
 		if t.Run(fmt.Sprint("seed=", round), func(t *testing.T) {
-			w := newWorld(t, round)
+			w := newWorld(t, round, 3)
 			for deck := []fault(nil); caused < min(before+*roundFaults, *soakFaults); {
 				if len(deck) == 0 {
 					for _, i := range w.random.Perm(len(allFaults)) {

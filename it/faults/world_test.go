@@ -5,6 +5,7 @@
 package faults_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -20,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace-db/millrace/internal/cluster"
 	"github.com/millrace-db/millrace/it/bank"
 	"github.com/millrace-db/millrace/it/harness"
 )
@@ -45,9 +47,9 @@ type world struct {
 	counts  map[string]int     // of the faults so far
 }
 
-func newWorld(t *testing.T, seed uint64) *world {
+func newWorld(t *testing.T, seed uint64, logNodes int) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 2)), counts: map[string]int{}}
-	w.Cluster = harness.NewCluster(t, harness.Shape{Logs: 3, Writers: 2, Indexers: 2, Readers: 2, Partitions: 3})
+	w.Cluster = harness.NewCluster(t, harness.Shape{Logs: logNodes, Writers: 2, Indexers: 2, Readers: 2, Partitions: 3})
 	w.wire()
 	t.Cleanup(w.keepEvidence)
 	for _, writer := range w.Writers {
@@ -61,6 +63,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	db := w.patientClient(w.Readers[0])
 	w.registers, w.beacons, w.ballast = newRegisters(db), newBeacons(db), db.NewTable("pk:S")
 	w.mirror, w.bank = w.registers.table.NewMirror(), bank.Open(t, w.clients...)
+	harness.Eventually(t, w.bothWritersOwn)
 	t.Cleanup(func() { w.registers.check(t) }) // after the crew has stopped, and even if the run ends early
 	w.crew = harness.NewCrew(t, seed)
 	w.mirror.Follow(w.crew, w.clients)
@@ -87,10 +90,12 @@ func (w *world) wire() {
 	w.network = newNetwork(w.t)
 	var routes []string
 	for _, node := range w.Logs {
-		routes = append(routes, w.network.routeProxy(node.Name, *flagOf(node, "--cluster")))
+		if len(w.Logs) > 1 {
+			routes = append(routes, w.network.routeProxy(node.Name, *flagOf(node, "--cluster")))
+		}
 	}
-	for _, node := range w.Logs {
-		*flagOf(node, "--routes") = strings.Join(routes, ",")
+	for i := range routes {
+		*flagOf(w.Logs[i], "--routes") = strings.Join(routes, ",")
 	}
 	for _, service := range w.Services() {
 		var urls []string
@@ -102,7 +107,19 @@ func (w *world) wire() {
 	}
 }
 
+func (w *world) bothWritersOwn() error {
+	status, err := statusOf(w.t.Context(), w.clients[0])
+	if err == nil && !slices.ContainsFunc(status.Partitions, func(p cluster.PartitionStatus) bool { return p.Owner != status.Partitions[0].Owner }) {
+		return errors.New("one writer owns every partition")
+	}
+	return err
+}
+
 func flagOf(p *harness.Process, name string) *string { return &p.Args[slices.Index(p.Args, name)+1] }
+
+func (w *world) client(service *harness.Process) *harness.Client {
+	return w.clients[slices.Index(w.Services(), service)]
+}
 
 func (w *world) patientClient(service *harness.Process) *harness.Client {
 	return harness.Connect(w.t, service.URL(), harness.WithIndexReads("strong"), harness.WithRetries())
@@ -142,14 +159,10 @@ func (w *world) verify() {
 			}
 		}
 	}
-	if !*skipVerify {
-		harness.Eventually(w.t, w.runVerify)
-	}
+	harness.Eventually(w.t, w.runVerify)
 	w.t.Logf("successes: %v", w.crew.Successes())
 	w.t.Logf("faults: %v", w.counts)
 }
-
-var skipVerify = flag.Bool("skipverify", false, "TEMPORARY")
 
 // runVerify has the cluster check its own logs, snapshots, replicas and indexes.
 func (w *world) runVerify() error {
