@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/minio/minlz"
-
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/store"
 	"github.com/millrace-db/millrace/log"
@@ -26,13 +24,7 @@ func Held(rows store.Reader, state *catalog.State) (catalog.Cursors, error) {
 // SalvageSnapshot visits the changes in each whole frame of a snapshot, and says what is wrong
 // with the rest, if anything is.
 func SalvageSnapshot(ctx context.Context, logs *log.Store, snapshot *catalog.Snapshot, visit func(changes []byte) error) (fault string, err error) {
-	var body []byte
-	end, gaps, err := logs.Open(snapshot.Log).Salvage(ctx, log.Head{Hash: snapshot.At.Hash}, func(frame log.Frame) (err error) {
-		if body, err = minlz.Decode(body[:0], frame.Body); err != nil {
-			return err
-		}
-		return visit(body)
-	})
+	end, gaps, err := logs.Open(snapshot.Log).Salvage(ctx, log.Head{Hash: snapshot.At.Hash}, log.Unpacking(visit))
 	if len(gaps) > 0 {
 		return gaps[0].Cause, err
 	} else if end.Mark != log.Final {

@@ -7,18 +7,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/minio/minlz"
-
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/schema"
 	"github.com/millrace-db/millrace/internal/store"
 	"github.com/millrace-db/millrace/log"
 )
-
-// A snapshot is a log of its own, so it is chained, checked and replicated like any other. Each frame
-// is a MinLZ block of changes that create rows. The first chains from the position that the snapshot
-// was taken at, and the last is final.
-const snapshotFrameBytes = 1 << 20
 
 var errNotOwner = errors.New("the catalog names another owner")
 
@@ -50,7 +43,7 @@ func (r *replica) takeSnapshot(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", name, err)
 	}
-	if err := r.host.ReadSnapshot(ctx, snapshot, func([]byte) error { return nil }); err != nil {
+	if err := ReadSnapshot(ctx, r.host.Catalog.Logs, snapshot, func([]byte) error { return nil }); err != nil {
 		return fmt.Errorf("verify %s: %w", name, err)
 	}
 	// Otherwise a crash after the coming trim would find the store behind it.
@@ -73,49 +66,23 @@ func (r *replica) writeSnapshot(ctx context.Context, name string) (*catalog.Snap
 		return nil, err
 	}
 	defer pinned.Close()
-	out := r.host.Catalog.Logs.Open(name)
-	if err := out.Create(ctx); err != nil {
-		return nil, err
-	}
-	head := log.Head{Hash: at.Hash}
-	var body, packed []byte
-	flush := func(mark log.Mark) (err error) {
-		if packed, err = minlz.Encode(packed[:0], body, minlz.LevelFastest); err != nil {
-			return err
-		}
-		head, err = out.Append(ctx, head, log.Frame{Head: log.Head{Mark: mark}, Body: packed})
-		body = body[:0]
-		return err
-	}
-	for _, space := range primarySpaces(r.host.Catalog.Get()) {
-		if err := pinned.Rows(space, r.span, func(key schema.Key, row []byte) error {
-			if body = (log.Change{Space: space, Key: key, New: row}).Append(body); len(body) < snapshotFrameBytes {
-				return nil
+	end, err := r.host.Catalog.Logs.Open(name).WriteBundle(ctx, log.Head{Hash: at.Hash}, func(add func(log.Change) error) error {
+		for _, space := range primarySpaces(r.host.Catalog.Get()) {
+			if err := pinned.Rows(space, r.span, func(key schema.Key, row []byte) error {
+				return add(log.Change{Space: space, Key: key, New: row})
+			}); err != nil {
+				return err
 			}
-			return flush(log.Ordinary)
-		}); err != nil {
-			return nil, err
 		}
-	}
-	err = flush(log.Final)
-	return &catalog.Snapshot{Log: name, At: at, Bytes: head.Offset}, err
+		return nil
+	})
+	return &catalog.Snapshot{Log: name, At: at, Bytes: end.Offset}, err
 }
 
-// ReadSnapshot visits each frame's changes, and fails unless the snapshot is whole.
-func (h *Host) ReadSnapshot(ctx context.Context, snapshot *catalog.Snapshot, visit func(changes []byte) error) error {
-	tail := h.Catalog.Logs.Open(snapshot.Log).Tail(log.Head{Hash: snapshot.At.Hash})
-	defer tail.Close()
-	var body []byte
-	err := tail.CatchUp(ctx, func(frame log.Frame) (err error) {
-		if body, err = minlz.Decode(body[:0], frame.Body); err != nil {
-			return err
-		}
-		return visit(body)
-	})
-	if errors.Is(err, log.ErrTrimmed) || err == nil && tail.Head().Mark != log.Final {
-		return fmt.Errorf("%w: %s is incomplete", log.ErrDamaged, snapshot.Log)
-	}
-	return err
+// ReadSnapshot visits a snapshot's changes, which create its rows, and fails unless it is whole. It
+// chains from the position that it was taken at.
+func ReadSnapshot(ctx context.Context, logs *log.Store, snapshot *catalog.Snapshot, visit func(changes []byte) error) error {
+	return logs.Open(snapshot.Log).ReadBundle(ctx, log.Head{Hash: snapshot.At.Hash}, visit)
 }
 
 // loadSnapshot replaces the rows of a claimed span by those of the partition's latest snapshot.
@@ -147,14 +114,14 @@ func (h *Host) load(ctx context.Context, p *catalog.Partition, span schema.Span)
 	if held, err := h.pieces(span); err != nil {
 		return err
 	} else if slices.ContainsFunc(held, func(old piece) bool { return old.partition != 0 }) {
-		if err := h.ReadSnapshot(ctx, p.Snapshot, func([]byte) error { return nil }); err != nil {
+		if err := ReadSnapshot(ctx, h.Catalog.Logs, p.Snapshot, func([]byte) error { return nil }); err != nil {
 			return err
 		}
 	}
 	if err := h.erase(span); err != nil {
 		return err
 	}
-	if err := h.ReadSnapshot(ctx, p.Snapshot, func(changes []byte) error {
+	if err := ReadSnapshot(ctx, h.Catalog.Logs, p.Snapshot, func(changes []byte) error {
 		return h.write(func(batch *rows) {
 			for change := range log.Changes(changes) {
 				if span.Contains(change.Key) {

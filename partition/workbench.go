@@ -72,7 +72,7 @@ func (w Workbench) Snapshot(ctx context.Context, p *catalog.Partition, at log.He
 	name := fmt.Sprintf("snapshot.%d.%x", p.ID, rand.Uint32())
 	snapshot, err := r.writeSnapshot(ctx, name)
 	if err == nil {
-		err = w.host.ReadSnapshot(ctx, snapshot, func([]byte) error { return nil })
+		err = ReadSnapshot(ctx, w.host.Catalog.Logs, snapshot, func([]byte) error { return nil })
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.host.Catalog.Logs.Open(name).Delete(context.WithoutCancel(ctx)))

@@ -27,7 +27,6 @@ import (
 	"github.com/millrace-db/millrace/internal/history"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
-	"github.com/millrace-db/millrace/log"
 )
 
 // formatVersion covers jobs, tasks, pins and the frames of a backup's log.
@@ -75,10 +74,9 @@ type Job struct {
 	Filled bool          `json:",omitempty"` // only its indexes are left to do
 	Parts  int           `json:",omitempty"` // loaded so far
 
-	Name   string   `json:",omitempty"` // of a backup
-	System bool     `json:",omitempty"` // the backup was made because its table was deleted
-	End    log.Head `json:",omitzero"`  // of a backup's log
-	Files  *Files   `json:",omitempty"`
+	Name   string `json:",omitempty"` // of a backup
+	System bool   `json:",omitempty"` // the backup was made because its table was deleted
+	Files  *Files `json:",omitempty"`
 	// Token, if set, makes a repeat of the same Request return this job.
 	Token, Request string `json:",omitempty"`
 

@@ -5,17 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/klauspost/compress/s2"
-
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/log"
 )
 
-// A backup is a log of its own, so it is chained, checked and replicated like any other. Each frame
-// is an S2 block of changes that hold only a new image.
-const frameBytes = 1 << 20
-
+// logOf returns the bundle of an attempt at a backup. Its changes hold only a new image.
 func (s *Service) logOf(job *Job, attempt int) *log.Log {
 	return s.Catalog.Logs.Open(fmt.Sprintf("backup.%s.%d", job.ID, attempt))
 }
@@ -25,26 +20,12 @@ func (s *Service) writeBackup(ctx context.Context, job *Job) error {
 		return err
 	}
 	out := s.logOf(job, job.Attempt)
-	if err := out.Create(ctx); err != nil {
-		return err
-	}
-	var body, packed []byte
-	flush := func(mark log.Mark) (err error) {
-		packed = s2.Encode(packed[:cap(packed)], body)
-		job.End, err = out.Append(ctx, job.End, log.Frame{Head: log.Head{Mark: mark}, Body: packed})
-		body = body[:0]
-		return err
-	}
-	err := s.scan(ctx, job.Source, job.At, nil, func(it item.Item) error {
-		job.add(it)
-		if body = (log.Change{New: it}).Append(body); len(body) < frameBytes {
-			return nil
-		}
-		return flush(log.Ordinary)
+	_, err := out.WriteBundle(ctx, log.Head{}, func(add func(log.Change) error) error {
+		return s.scan(ctx, job.Source, job.At, nil, func(it item.Item) error {
+			job.add(it)
+			return add(log.Change{New: it})
+		})
 	})
-	if err == nil {
-		err = flush(log.Final)
-	}
 	if err == nil {
 		err = s.finish(ctx, job, noChange)
 	}
@@ -60,24 +41,14 @@ func (s *Service) readBackup(ctx context.Context, id string, visit func(item.Ite
 	if err != nil {
 		return err
 	}
-	tail := s.logOf(backup, backup.Attempt).Tail(log.Head{})
-	defer tail.Close()
-	err = tail.Until(ctx, backup.End.Seq, func(frame log.Frame) error {
-		body, err := s2.Decode(nil, frame.Body)
-		if err != nil {
-			return err
-		}
-		for change := range log.Changes(body) {
+	return s.logOf(backup, backup.Attempt).ReadBundle(ctx, log.Head{}, func(changes []byte) error {
+		for change := range log.Changes(changes) {
 			if err := visit(change.New); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if errors.Is(err, log.ErrTrimmed) || err == nil && tail.Head() != backup.End {
-		return fmt.Errorf("%w: backup %s is incomplete", log.ErrDamaged, id)
-	}
-	return err
 }
 
 // deleteLogs deletes what a backup's attempts have written, up to the given one.
