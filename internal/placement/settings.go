@@ -60,10 +60,9 @@ type Pin struct {
 	Until   time.Time
 }
 
-const (
-	shelf  catalog.Shelf[Settings] = "placement"
-	record                         = "settings"
-)
+const shelf catalog.Shelf[Settings] = "placement"
+
+const record = "settings"
 
 // Load returns the settings, and whether any were ever saved. Every split and merge saves them, so
 // until then the partitions are those that the database began with.

@@ -80,7 +80,7 @@ func statusOf(job *backup.Job) string {
 	case job.State == backup.Done:
 		return "COMPLETED"
 	case job.Kind == backup.Import && job.Failure.Code == backup.Canceled:
-		return "CANCELLED" //nolint:misspell // DynamoDB's spelling
+		return "CANCELLED"
 	}
 	return "FAILED"
 }

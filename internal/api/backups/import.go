@@ -92,7 +92,7 @@ func (r *importRequest) layOut(files *backup.Files) error {
 	if options := r.InputFormatOptions; options != nil && options.Csv != nil {
 		delimiter, files.Columns = *cmp.Or(options.Csv.Delimiter, &delimiter), options.Csv.HeaderList
 	}
-	if len(delimiter) != 1 || !strings.Contains(",;:|\t ", delimiter) {
+	if len(delimiter) != 1 || !strings.ContainsAny(delimiter, ",;:|\t ") {
 		var report validate.Report
 		report.At("inputFormatOptions").At("csv").At("delimiter").Fail(delimiter, `Member must satisfy regular expression pattern: [,;:|\t ]`)
 		return report.Err()
