@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -56,6 +57,7 @@ type Host struct {
 	Config
 	replicas *watch.Value[map[catalog.PartitionID]*replica]
 	dumps    dumps
+	bulky    chan struct{} // holds a token for each large read in progress
 	expiry   expiryMarks
 
 	applying sync.RWMutex // held shared around each batch, from reading the catalog to the commit
@@ -64,7 +66,7 @@ type Host struct {
 
 // NewHost returns a Host that holds nothing until it runs.
 func NewHost(config Config) *Host {
-	return &Host{Config: config, replicas: watch.NewValue(map[catalog.PartitionID]*replica{})}
+	return &Host{Config: config, replicas: watch.NewValue(map[catalog.PartitionID]*replica{}), bulky: make(chan struct{}, runtime.GOMAXPROCS(0))}
 }
 
 // Run keeps the replicas that the catalog asks for. When the context ends it releases those it owns.

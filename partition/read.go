@@ -44,10 +44,18 @@ func (h *Host) Get(ctx context.Context, request GetRequest) ([]item.Item, error)
 		return slices.ContainsFunc(request.Gets, func(get op.Get) bool { return held.row == rowID{get.Table.ID, string(get.Key)} })
 	}
 	return items, h.view(ctx, request.Freshness, affects, func(r *replica) (err error) {
+		size := 0
 		for i, get := range request.Gets {
 			r.load.record(get.Table.ID, get.Key)
 			if items[i], err = h.DB.Get(get.Table.ID, get.Key); err != nil {
 				return err
+			}
+			before := size
+			if size += len(items[i]); before < bulkyBytes && size >= bulkyBytes {
+				if err := h.awaitBulkyTurn(); err != nil {
+					return err
+				}
+				defer func() { <-h.bulky }()
 			}
 			// Resolved afterwards, so that a table that is being dropped does not look empty.
 			if _, err := h.Catalog.Resolve(ctx, get.Table); err != nil {
@@ -56,6 +64,18 @@ func (h *Host) Get(ctx context.Context, request GetRequest) ([]item.Item, error)
 		}
 		return nil
 	})
+}
+
+// bulkyBytes is the size from which gets take turns. Nobody can account for their memory until they have been read.
+const bulkyBytes = 1 << 20
+
+func (h *Host) awaitBulkyTurn() error {
+	select {
+	case h.bulky <- struct{}{}:
+		return nil
+	case <-time.After(time.Second):
+		return op.Errorf(op.Overloaded, "Too many large reads are in flight. Try again more slowly.")
+	}
 }
 
 // Read returns a page of a table, a local index or this partition's part of a scatter index.
