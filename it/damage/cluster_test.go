@@ -37,8 +37,8 @@ func TestRepairLeavesARunningOrWholeServerAlone(t *testing.T) {
 
 func TestClusterIsVerifiedAndRepaired(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, harness.Shape{Logs: 1, Writers: 2, Indexers: 1, Readers: 1, Partitions: 1})
-	reader, logNode := c.Readers[0], c.Logs[0]
+	c := harness.StartCluster(t, harness.Shape{Logs: 3, Writers: 2, Indexers: 1, Readers: 1, Partitions: 1})
+	reader := c.Readers[0]
 	c.WaitSpread()
 	db := harness.Connect(t, reader.URL(), harness.WithIndexReads("strong"))
 	s := &site{Process: reader, t: t, table: db.NewLoadTable()}
@@ -56,13 +56,17 @@ func TestClusterIsVerifiedAndRepaired(t *testing.T) {
 	require.Regexp(t, `indexer-\w+ could not be asked`, verdict.Stdout)
 
 	repair := func(p *harness.Process) harness.Result {
-		return harness.Run(t, "repair", "--data", p.Dir, "--nats", "nats://"+logNode.Address, "--discard-history")
+		return harness.Run(t, "repair", "--data", p.Dir, "--nats", "nats://"+c.Logs[0].Address, "--discard-history")
 	}
 	require.Contains(t, repair(reader).Stderr, "is its service still running?")
 	c.Writers[0].Stop()
-	logNode.Stop()
-	(&site{Process: logNode, t: t}).flip("jetstream/LOG/streams/MILLRACE_PARTITION_1"+block, mark(7))
-	logNode.Start()
+	for _, node := range c.Logs {
+		node.Stop()
+		(&site{Process: node, t: t}).flip("jetstream/LOG/streams/MILLRACE_PARTITION_1"+block, mark(7))
+	}
+	for _, node := range c.Logs {
+		node.Start()
+	}
 	harness.Eventually(t, func() error {
 		if verdict = s.verify(); verdict.ExitCode != damaged {
 			return fmt.Errorf("verify said %+v", verdict)

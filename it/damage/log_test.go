@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -78,6 +79,27 @@ func TestTableWithAHoleIsNotServed(t *testing.T) {
 			s.requireWhole()
 		})
 	}
+}
+
+func TestChangeStreamGoesOnAfterARepair(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	db := harness.Connect(t, s.URL(), harness.WithRetries())
+	reply := db.Call("UpdateTable", `{"TableName":"`+*s.table.Name+`","StreamSpecification":{"StreamEnabled":true,"StreamViewType":"KEYS_ONLY"}}`)
+	require.Equal(t, 200, reply.Status, reply.Body)
+	s.write(3)
+	s.Stop()
+	s.flip(partitionLog+block, mark(itemCount+1))
+	require.Contains(t, s.repair("--discard-history"), "The change records of partition 1")
+
+	s.Restart()
+	s.write(2)
+	harness.Eventually(t, func() error {
+		if metrics := db.Send("GET", "/metrics", "", nil).Body; !strings.Contains(metrics, "millrace_stream_records_total 2\n") {
+			return errors.New("the two new changes have not been relayed")
+		}
+		return nil
+	})
 }
 
 // withSnapshots splits the partition of a server that keeps no history, which makes the halves take snapshots.

@@ -194,3 +194,12 @@ func TestManyLargestReplies(t *testing.T) {
 	get := request("BatchGetItem", fmt.Sprintf(`{"RequestItems":{%q:{"Keys":[%s]}}}`, s.table, strings.Join(keys, ",")))
 	s.judge(s.hammer(100, burst, func() string { return get }))
 }
+
+func TestManyFullPages(t *testing.T) {
+	s := newTarget(t)
+	for i := range 20 {
+		require.Equal(t, http.StatusOK, s.db.Call("PutItem", fmt.Sprintf(`{"TableName":%q,"Item":%s}`, s.table, item(i, 100<<10))).Status)
+	}
+	scan := request("Scan", fmt.Sprintf(`{"TableName":%q}`, s.table))
+	s.judge(s.hammer(2000, burst, func() string { return scan }))
+}
