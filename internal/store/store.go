@@ -70,17 +70,32 @@ func Open(config Config) (*DB, error) {
 	options.TargetFileSizes[0] = 16 << 20
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	if err := checkFormat(config.Dir, options.Clone()); err != nil {
+		return nil, err
+	}
 	opened, err := pebble.Open(config.Dir, options)
 	if err != nil {
 		return nil, fmt.Errorf("open %s (millrace repair rebuilds a damaged store from the log): %w", config.Dir, err)
 	}
 	db := &DB{Reader: Reader{opened}, pebble: opened, dir: config.Dir}
-	if format, err := db.Remember("format", strconv.Itoa(formatVersion)); err != nil {
+	if _, err := db.Remember("format", strconv.Itoa(formatVersion)); err != nil {
 		return nil, errors.Join(err, opened.Close())
-	} else if format != strconv.Itoa(formatVersion) {
-		return nil, errors.Join(fmt.Errorf("%s has format %s and this Millrace reads %d: %w", config.Dir, format, formatVersion, ErrNewer), opened.Close())
 	}
 	return db, nil
+}
+
+// checkFormat refuses a store of a later format before Pebble could begin to compact it.
+func checkFormat(dir string, options *pebble.Options) error {
+	options.ReadOnly = true
+	opened, err := pebble.Open(dir, options)
+	if err != nil {
+		return nil //nolint:nilerr // the store is new, or opening it for good names the cause
+	}
+	format, err := Reader{opened}.Note("format")
+	if format != nil && string(format) != strconv.Itoa(formatVersion) {
+		err = fmt.Errorf("%s has format %s and this Millrace reads %d: %w", dir, format, formatVersion, ErrNewer)
+	}
+	return errors.Join(err, opened.Close())
 }
 
 // Remember returns the note with the given name, which it first sets to value if there is none.
