@@ -10,8 +10,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/millrace-db/millrace/it/harness"
 )
 
 // plane is a kind of traffic.
@@ -79,15 +77,6 @@ func (n *network) proxy(p plane, from, to, target string) string {
 		}
 	}()
 	return listener.Addr().String()
-}
-
-// peerProxy gives a service its port, and returns the address that it is to advertise.
-func (n *network) peerProxy(service *harness.Process) string {
-	reserved, err := net.Listen("tcp", service.Address)
-	require.NoError(n.t, err)
-	defer reserved.Close()
-	service.Address = reserved.Addr().String()
-	return n.proxy(peerPlane, "", service.Name, service.Address)
 }
 
 // routeProxy is a proxy that log nodes cannot get around by telling each other their ports.

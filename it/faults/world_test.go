@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,6 +89,23 @@ func newWorld(t *testing.T, seed uint64, logNodes int) *world {
 // wire puts a proxy in every path between two processes.
 func (w *world) wire() {
 	w.network = newNetwork(w.t)
+	var reserved []net.Listener // so that no proxy takes the port of a process that has yet to start
+	reserve := func(address *string) {
+		listener, err := net.Listen("tcp", *address)
+		require.NoError(w.t, err)
+		*address, reserved = listener.Addr().String(), append(reserved, listener)
+	}
+	defer func() {
+		for _, listener := range reserved {
+			_ = listener.Close()
+		}
+	}()
+	for _, node := range w.Logs {
+		if reserve(&node.Address); len(w.Logs) > 1 {
+			reserve(flagOf(node, "--cluster"))
+		}
+	}
+
 	var routes []string
 	for _, node := range w.Logs {
 		if len(w.Logs) > 1 {
@@ -98,12 +116,13 @@ func (w *world) wire() {
 		*flagOf(w.Logs[i], "--routes") = strings.Join(routes, ",")
 	}
 	for _, service := range w.Services() {
+		reserve(&service.Address)
 		var urls []string
 		for _, node := range w.Logs {
 			urls = append(urls, "nats://"+w.network.proxy(logPlane, service.Name, "", node.Address))
 		}
 		*flagOf(service, "--nats") = strings.Join(urls, ",")
-		service.Args = append(service.Args, "--memory", "256MiB", "--advertise", w.network.peerProxy(service))
+		service.Args = append(service.Args, "--memory", "256MiB", "--advertise", w.network.proxy(peerPlane, "", service.Name, service.Address))
 	}
 }
 
