@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/schema"
@@ -17,6 +18,7 @@ const (
 	// rounds: a log that is written faster than it is indexed would otherwise keep it out for ever.
 	nearEnough    = 1 << 20
 	catchUpRounds = 8
+	catchUpTurn   = 10 * time.Second // for each partition in each round
 	// tablesPerBuild lets the many tables of a new indexer share their reading of the log.
 	tablesPerBuild = 32
 )
@@ -102,13 +104,15 @@ func (x *Indexer) catchUp(ctx context.Context, state *catalog.State, tables tabl
 		for _, p := range state.Active() {
 			var stored error
 			tail := x.Catalog.Logs.Open(p.ID.LogName()).Tail(at[p.ID])
-			err := tail.CatchUp(ctx, func(frame log.Frame) error {
+			turn, cancel := context.WithTimeout(ctx, catchUpTurn)
+			err := tail.CatchUp(turn, func(frame log.Frame) error {
 				found += len(frame.Body)
 				batch := x.DB.NewBatch()
 				tables.apply(batch, p.ID, frame)
 				stored = batch.Commit()
 				return stored
 			})
+			cancel()
 			if tail.Close(); stored != nil || errors.Is(err, log.ErrTrimmed) || errors.Is(err, log.ErrDamaged) {
 				return err
 			}
