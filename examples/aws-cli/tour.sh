@@ -5,7 +5,7 @@ set -euo pipefail
 export AWS_ENDPOINT_URL=${MILLRACE_ENDPOINT:-http://127.0.0.1:8000}
 # Without --credentials, Millrace accepts any key.
 export AWS_ACCESS_KEY_ID=${AWS_ACCESS_KEY_ID:-local} AWS_SECRET_ACCESS_KEY=${AWS_SECRET_ACCESS_KEY:-local}
-export AWS_REGION=us-east-1 AWS_DEFAULT_OUTPUT=text AWS_PAGER=
+export AWS_DEFAULT_REGION=us-east-1 AWS_DEFAULT_OUTPUT=text AWS_PAGER=
 db() { aws dynamodb --endpoint-url "$AWS_ENDPOINT_URL" "$@"; }
 streams() { aws dynamodbstreams --endpoint-url "$AWS_ENDPOINT_URL" "$@"; }
 

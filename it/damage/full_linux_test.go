@@ -72,7 +72,7 @@ func TestFullDiskRefusesWritesAndServesReads(t *testing.T) {
 	s := &site{Process: server, t: t, table: db.NewLoadTable()}
 
 	harness.RequireError(t, s.fill(db), "ServiceUnavailableException", "Nothing was written, because the disk of serve is nearly full")
-	require.Contains(t, db.Send("GET", "/metrics", "", nil).Body, "millrace_disk_full 1")
+	require.Contains(t, db.Send("GET", "/metrics", "", nil).Body, "\nmillrace_disk_full 1")
 	s.requireReads(db)
 	server.Restart()
 	db = harness.Connect(t, server.URL())
@@ -99,7 +99,7 @@ func TestDiskFilledByAnotherProgram(t *testing.T) {
 	require.ErrorIs(t, err, syscall.ENOSPC)
 	require.NoError(t, file.Close())
 	harness.Eventually(t, func() error {
-		if metrics := db.Send("GET", "/metrics", "", nil).Body; !strings.Contains(metrics, "millrace_disk_full 1") {
+		if metrics := db.Send("GET", "/metrics", "", nil).Body; !strings.Contains(metrics, "\nmillrace_disk_full 1") {
 			return fmt.Errorf("not noticed: %s", metrics)
 		}
 		return nil
