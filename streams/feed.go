@@ -21,9 +21,11 @@ const (
 	// A checkpoint only bounds what is replayed and what the log keeps, so it can be rare.
 	checkpointBytes = 8 << 20
 	checkpointAge   = time.Minute
-	// pace is the least time between rounds of appends. A busy partition's frames then share a message,
-	// whose fsync competes with the writers'. A change after a quiet spell does not wait.
-	pace = 2 * time.Millisecond
+	// The least time between rounds of appends grows with the changes in the last. The busier a
+	// partition, the more of its frames share a message, whose fsync competes with the writers'.
+	// A change after a quiet spell does not wait.
+	pacePerChange = 60 * time.Microsecond
+	slowestPace   = 8 * time.Millisecond
 	// queuedFrames and Relay.memory bound what is read ahead while a round is being stored.
 	queuedFrames = 1024
 	// parallelAppends lets the streams of several tables sync at once.
@@ -164,13 +166,15 @@ func (f *feed) round(ctx context.Context, frames <-chan log.Frame) error {
 	}
 	var appends errgroup.Group
 	appends.SetLimit(parallelAppends)
+	var pace time.Duration
 	for _, a := range f.busy {
+		pace = min(slowestPace, pace+time.Duration(len(a.queued))*pacePerChange)
 		appends.Go(func() error { return a.flush(ctx) })
 	}
 	if err := appends.Wait(); err != nil {
 		return err
 	}
-	if rest := pace - time.Since(began); len(f.busy) > 0 && rest > 0 {
+	if rest := pace - time.Since(began); rest > 0 {
 		watch.Sleep(ctx, rest)
 	}
 	f.at, f.busy = frame.Head, f.busy[:0]
