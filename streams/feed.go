@@ -25,7 +25,7 @@ const (
 	// partition, the more of its frames share a message, whose fsync competes with the writers'.
 	// A change after a quiet spell does not wait.
 	pacePerChange = 60 * time.Microsecond
-	slowestPace   = 8 * time.Millisecond
+	slowestPace   = 4 * time.Millisecond
 	// queuedFrames and Relay.memory bound what is read ahead while a round is being stored.
 	queuedFrames = 1024
 	// parallelAppends lets the streams of several tables sync at once.
