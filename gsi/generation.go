@@ -99,7 +99,7 @@ func (x *Indexer) load() error {
 		}
 	}
 	x.live, x.progress = watch.NewValue(live), newProgress(cursors)
-	x.stale.Store(len(live) > 0)
+	x.stale.Store(len(live) > 0 && x.Lag == 0) // with a lag, stale answers are what was asked for
 	return batch.Commit()
 }
 

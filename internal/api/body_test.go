@@ -108,3 +108,9 @@ func TestIdleConnectionsHoldNoBuffers(t *testing.T) {
 	}
 	require.Less(t, (heap()-before)/connections, int64(64<<10))
 }
+
+func TestOpenRoutesHoldNoBody(t *testing.T) {
+	measure := func(http *fasthttp.RequestCtx) { http.SetBodyString(fmt.Sprint(len(http.Request.Body()))) }
+	s := start(t, Config{Routes: []Route{{Prefix: "/millrace/open", Access: Open, Serve: measure}}})
+	require.Equal(t, "0", s.ask(head("POST /millrace/open", "Content-Length: 100000")+strings.Repeat("x", 100000)).body)
+}

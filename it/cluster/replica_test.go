@@ -90,6 +90,12 @@ func TestServicesCatchUpBeforeTheyAreReady(t *testing.T) {
 		require.NoError(t, os.RemoveAll(service.Dir))
 	}
 	restartAndRead("with an empty directory")
+	for _, service := range absent {
+		service.Stop()
+	}
+	want = versioned(3)
+	table.Put(want...)
+	restartAndRead("after missing some writes")
 
 	owner.Stop()
 	harness.RequireItemsInAnyOrder(t, want, table.Via(strong(t, standby, harness.WithRetries())).Items())
