@@ -184,18 +184,19 @@ func (l *Log) handle(ctx context.Context) (jetstream.Stream, error) {
 	return l.lookUp(ctx)
 }
 
-func (l *Log) lookUp(ctx context.Context) (jetstream.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	stream, err := l.store.JetStream.Stream(ctx, l.name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, l.damaged("%w", err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("look up stream %s: %w", l.name, err)
-	}
-	l.stream.Store(&stream)
-	return stream, nil
+func (l *Log) lookUp(ctx context.Context) (stream jetstream.Stream, err error) {
+	err = l.Confirm(ctx, func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		if stream, err = l.store.JetStream.Stream(ctx, l.name); errors.Is(err, jetstream.ErrStreamNotFound) {
+			return l.damaged("%w", err)
+		} else if err != nil {
+			return fmt.Errorf("look up stream %s: %w", l.name, err)
+		}
+		l.stream.Store(new(stream))
+		return nil
+	})
+	return stream, err
 }
 
 func (l *Log) damaged(format string, args ...any) error {

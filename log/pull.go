@@ -3,70 +3,174 @@ package log
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
-	heartbeat = time.Second
-	// A Pull asks for this many messages at a time, and for at most two of the largest.
-	prefetchMessages = 64
+	// prefetchBytes bounds what all of a process's readers fetch beyond the message that each is given.
+	prefetchBytes = 16 << 20
+	// One request asks for at most this much. It asks for the least bytes even if messages have been small.
+	batchMessages = 128
+	batchBytes    = 4 << 20
+	leastBytes    = 64 << 10
+	// batchLife is how long JetStream keeps a request. Its word that one has expired shows that the consumer lives.
+	batchLife = time.Second
 )
 
 // ErrQuiet is a Pull's answer when nothing has come for a while. That may be all there is, but a
-// last message that was lost on its way looks the same.
+// last message that was lost on its way looks the same, and so does a replica that is behind.
 var ErrQuiet = errors.New("no message has come")
 
-// Pull reads a consumer's messages one at a time, with a bounded prefetch. It stands in for
-// Consumer.Messages, which drops messages when its channel fills with the server's statuses or, if
-// bounded by bytes alone, allocates a million slots.
-type Pull struct {
-	consuming jetstream.ConsumeContext
-	messages  chan jetstream.Msg
-	failed    chan error
-	stopped   chan struct{}
+var prefetch = budget{free: prefetchBytes}
+
+// budget lends bytes, and never waits for them: their holder may itself be waiting for the borrower,
+// as a partition's reader does for the catalog's.
+type budget struct {
+	mu   sync.Mutex
+	free int
 }
 
-// NewPull starts reading a consumer of a server with the given largest message.
-func NewPull(consumer jetstream.Consumer, maxPayload int64) (p *Pull, err error) {
-	p = &Pull{messages: make(chan jetstream.Msg), failed: make(chan error, 1), stopped: make(chan struct{})}
-	deliver := func(message jetstream.Msg) {
-		select {
-		case p.messages <- message:
-		case <-p.stopped:
-		}
+// exchange takes back a loan and makes another, of at most half of what is free. It lends nothing below least.
+func (b *budget) exchange(returned, least, most int) (lent int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.free += returned
+	if lent = min(most, b.free/2); lent < least {
+		return 0
 	}
-	fail := func(_ jetstream.ConsumeContext, err error) {
-		select {
-		case p.failed <- err:
-		default:
-		}
-	}
-	if p.consuming, err = consumer.Consume(deliver, jetstream.ConsumeErrHandler(fail), jetstream.PullHeartbeat(heartbeat),
-		jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, 2*int(maxPayload))); err != nil {
+	b.free -= lent
+	return lent
+}
+
+// Pull reads a stream's messages through a consumer of its own, which JetStream puts on any replica.
+// It makes its own requests, one at a time, because nats.go can bound only each reader's prefetch.
+type Pull struct {
+	js           jetstream.JetStream
+	stream, name string
+	inbox        *nats.Subscription
+	replies      chan *nats.Msg
+	silence      *time.Timer
+
+	loan            int // from prefetch, for the open request
+	messages, bytes int // that it may still bring
+	lastSize        int // of the latest message, or zero if the next is to come alone
+	delivered       bool
+}
+
+// NewPull starts reading a stream at a sequence number. The Pull must be closed.
+func NewPull(ctx context.Context, js jetstream.JetStream, stream string, from uint64) (*Pull, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	consumer, err := js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       from,
+		AckPolicy:         jetstream.AckNonePolicy,
+		InactiveThreshold: time.Minute,
+		MemoryStorage:     true,
+		Replicas:          1,
+	})
+	if err != nil {
 		return nil, err
+	}
+	p := &Pull{
+		js: js, stream: stream, name: consumer.CachedInfo().Name, silence: time.NewTimer(requestTimeout),
+		replies: make(chan *nats.Msg, batchMessages+2), // and a status each from this request and the last
+	}
+	if p.inbox, err = js.Conn().ChanSubscribe(js.Conn().NewInbox(), p.replies); err != nil {
+		return nil, err // the consumer expires
 	}
 	return p, nil
 }
 
-// Next waits up to patience for a message. After any error but ErrQuiet or the context's, the
-// consumer should be replaced.
-func (p *Pull) Next(ctx context.Context, patience time.Duration) (jetstream.Msg, error) {
+// Next waits for a message, for patience or up to a second more, and returns it with its sequence
+// number. After any error but ErrQuiet or the context's, the Pull should be replaced.
+func (p *Pull) Next(ctx context.Context, patience time.Duration) (*nats.Msg, uint64, error) {
+	for began := time.Now(); ; {
+		if p.messages == 0 {
+			if err := p.request(); err != nil {
+				return nil, 0, err
+			}
+		}
+		reply, err := p.await(ctx)
+		if err != nil {
+			return nil, 0, err
+		}
+		if reply.Reply != "" { // only a stored message has the subject for an ack
+			return p.accept(reply)
+		}
+		switch status, text := reply.Header.Get("Status"), reply.Header.Get("Description"); {
+		case text == "Batch Completed": // accept has counted to its end already
+		case strings.Contains(text, "Exceeds MaxBytes"):
+			p.messages = 0
+			if p.bytes == p.loan {
+				p.lastSize = 0
+			}
+		case status == "408":
+			if p.messages = 0; p.bytes == p.loan {
+				p.lastSize = 0 // an idle reader borrows nothing
+			}
+			if time.Since(began) >= patience {
+				return nil, 0, ErrQuiet
+			}
+		default:
+			return nil, 0, fmt.Errorf("pull from %s: %s %s", p.stream, status, text)
+		}
+	}
+}
+
+// request asks for a batch of messages like the last one or, without a loan, for one of any size.
+func (p *Pull) request() error {
+	most := min(max(batchMessages*p.lastSize, leastBytes), batchBytes)
+	if p.lastSize == 0 {
+		most = 0
+	}
+	p.loan = prefetch.exchange(p.loan, 2*p.lastSize, most)
+	if p.messages, p.bytes = batchMessages, p.loan; p.loan == 0 {
+		p.messages = 1
+	}
+	return p.js.Conn().PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+p.stream+"."+p.name, p.inbox.Subject,
+		fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, p.messages, p.bytes, batchLife))
+}
+
+func (p *Pull) await(ctx context.Context) (*nats.Msg, error) {
+	p.silence.Reset(2 * batchLife)
 	select {
-	case message := <-p.messages:
-		return message, nil
-	case err := <-p.failed:
-		return nil, err
-	case <-time.After(patience):
-		return nil, ErrQuiet
+	case reply := <-p.replies:
+		return reply, nil
+	case <-p.silence.C:
+		return nil, fmt.Errorf("pull from %s: %w", p.stream, nats.ErrTimeout)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-// Stop ends the reading. It leaves the consumer.
-func (p *Pull) Stop() {
-	close(p.stopped)
-	p.consuming.Stop()
+// accept counts a message as JetStream does, which ends a request that is met exactly without a status.
+func (p *Pull) accept(m *nats.Msg) (*nats.Msg, uint64, error) {
+	p.messages, p.bytes, p.lastSize, p.delivered = p.messages-1, p.bytes-m.Size(), m.Size(), true
+	if p.bytes <= 0 {
+		p.messages = 0
+	}
+	metadata, err := m.Metadata()
+	if err != nil {
+		return nil, 0, err
+	}
+	return m, metadata.Sequence.Stream, nil
+}
+
+// Close ends the reading, and has the consumer deleted.
+func (p *Pull) Close() {
+	_ = p.inbox.Unsubscribe() // it fails only with the connection
+	p.silence.Stop()
+	p.loan = prefetch.exchange(p.loan, 0, 0)
+	go func() {
+		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		defer cancel()
+		_ = p.js.DeleteConsumer(ctx, p.stream, p.name) // otherwise it expires
+	}()
 }

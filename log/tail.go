@@ -13,20 +13,26 @@ import (
 
 const (
 	// quietCheck is how long a tail believes that silence means an idle log.
-	quietCheck     = 2 * time.Second
-	reconnectPause = 50 * time.Millisecond
+	quietCheck = 2 * time.Second
+	// leaderTurn is how long a tail does without a consumer after one has been of no use.
+	leaderTurn = 2 * time.Second
+	retryPause = 50 * time.Millisecond
 )
 
 // Tail reads a log's frames in order. It waits out trouble with NATS, so its only errors are those
 // of its context, ErrTrimmed and ErrDamaged. It serves one goroutine.
+//
+// It needs only the log's leader, who gives one message at a time. A consumer is much faster, but
+// making one takes the cluster's other leader too, and it may be put on a replica that is behind, again and again.
 type Tail struct {
 	log     *Log
 	head    Head   // of the last whole frame
 	seq     uint64 // of the last message, which is past head within an unfinished frame
 	partial []byte
+	known   uint64 // the log has been this long
 
-	consumer jetstream.Consumer
-	messages *Pull
+	pull        *Pull
+	leaderUntil time.Time
 }
 
 // Tail returns a reader of the frames after the given position.
@@ -44,8 +50,10 @@ func (t *Tail) Next(ctx context.Context) (Frame, error) {
 	}
 }
 
-// Until applies frames until it has read the message with sequence number last.
+// Until applies frames until it has read the message with sequence number last, which the log must
+// have had: one that ends before it is damaged.
 func (t *Tail) Until(ctx context.Context, last uint64, apply func(Frame) error) error {
+	t.known = max(t.known, last)
 	for t.seq < last {
 		frame, whole, err := t.step(ctx)
 		if whole {
@@ -65,8 +73,8 @@ func (t *Tail) CatchUp(ctx context.Context, apply func(Frame) error) error {
 	if err != nil {
 		return err
 	}
-	if t.messages == nil {
-		if err := t.checkPosition(ctx, extent); err != nil {
+	if t.pull == nil && extent.Last <= t.seq {
+		if _, err := t.askLeader(ctx); err != nil {
 			return err
 		}
 	}
@@ -75,18 +83,10 @@ func (t *Tail) CatchUp(ctx context.Context, apply func(Frame) error) error {
 
 // Close releases the tail's consumer. The tail makes another if it is read again.
 func (t *Tail) Close() {
-	if t.messages == nil {
-		return
+	if t.pull != nil {
+		t.pull.Close()
+		t.pull = nil
 	}
-	t.messages.Stop()
-	t.messages = nil
-	go t.log.deleteConsumer(t.consumer.CachedInfo().Name)
-}
-
-func (l *Log) deleteConsumer(name string) {
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-	defer cancel()
-	_ = l.store.JetStream.DeleteConsumer(ctx, l.name, name) // otherwise it expires
 }
 
 // step takes in one message, and returns the frame if that completes one.
@@ -99,7 +99,7 @@ func (t *Tail) step(ctx context.Context) (frame Frame, whole bool, err error) {
 		if t.Close(); errors.Is(err, ErrDamaged) || errors.Is(err, ErrTrimmed) {
 			return Frame{}, false, err
 		}
-		watch.Sleep(ctx, reconnectPause)
+		watch.Sleep(ctx, retryPause)
 		m, err = t.receive(ctx)
 	}
 	body := m.body
@@ -121,81 +121,92 @@ func (t *Tail) step(ctx context.Context) (frame Frame, whole bool, err error) {
 
 // receive returns the message after t.seq, and no other.
 func (t *Tail) receive(ctx context.Context) (message, error) {
-	if t.messages == nil {
-		if err := t.connect(ctx); err != nil {
+	if t.pull == nil {
+		next, err := t.askLeader(ctx)
+		if err != nil {
 			return message{}, err
 		}
+		if t.connect(ctx, max(t.seq, next.Seq)+1); next.Seq > t.seq {
+			return next, nil
+		} else if t.pull == nil {
+			return message{}, ErrQuiet
+		}
 	}
-	delivered, err := t.messages.Next(ctx, quietCheck)
+	m, seq, err := t.pull.Next(ctx, quietCheck)
 	for errors.Is(err, ErrQuiet) && t.atEnd(ctx) {
-		delivered, err = t.messages.Next(ctx, quietCheck)
+		m, seq, err = t.pull.Next(ctx, quietCheck)
 	}
-	if err != nil {
+	if err == nil && seq == t.seq+1 {
+		return t.log.parse(seq, m.Data)
+	} else if ctx.Err() != nil && err != nil {
 		return message{}, err
 	}
-	metadata, err := delivered.Metadata()
-	if err != nil {
-		return message{}, err
+	// The consumer is lost, a delivery was dropped, or its replica is behind or lacks the message.
+	if err == nil || !t.pull.delivered {
+		t.leaderUntil = time.Now().Add(leaderTurn)
 	}
-	if seq := metadata.Sequence.Stream; seq == t.seq+1 {
-		return t.log.parse(seq, delivered.Data())
-	}
-	// A delivery was dropped, or this consumer's replica lacks the message. The leader may have it.
 	t.Close()
-	return t.log.message(ctx, t.seq+1)
+	return t.receive(ctx)
+}
+
+// connect tries to make a consumer, unless it is the leader's turn.
+func (t *Tail) connect(ctx context.Context, from uint64) {
+	if time.Now().Before(t.leaderUntil) {
+		return
+	}
+	var err error
+	if t.pull, err = NewPull(ctx, t.log.store.JetStream, t.log.name, from); err != nil && ctx.Err() == nil {
+		t.leaderUntil = time.Now().Add(leaderTurn)
+	}
 }
 
 func (t *Tail) atEnd(ctx context.Context) bool {
 	extent, err := t.log.Extent(ctx)
-	return err == nil && extent.Last == t.seq
+	return err == nil && extent.Last == t.seq && t.known <= t.seq
 }
 
-func (t *Tail) connect(ctx context.Context) error {
-	extent, err := t.log.Extent(ctx)
-	if err != nil {
+// askLeader returns the message after t.seq, or the zero message if the log rightly ends where the tail stands.
+func (t *Tail) askLeader(ctx context.Context) (next message, err error) {
+	err = t.log.Confirm(ctx, func() (err error) {
+		if next, err = t.log.message(ctx, t.seq+1); errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
+			next, err = t.explainAbsence(ctx)
+		}
 		return err
-	}
-	if err := t.checkPosition(ctx, extent); err != nil {
-		return err
-	}
-	js := t.log.store.JetStream
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	t.consumer, err = js.CreateConsumer(ctx, t.log.name, jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       t.seq + 1,
-		AckPolicy:         jetstream.AckNonePolicy,
-		InactiveThreshold: time.Minute,
-		MemoryStorage:     true,
-		Replicas:          1,
 	})
-	if err != nil {
-		return err
-	}
-	t.messages, err = NewPull(t.consumer, js.Conn().MaxPayload())
-	return err
+	return next, err
 }
 
-// checkPosition makes sure that the log goes on from where the tail stands.
-func (t *Tail) checkPosition(ctx context.Context, extent Extent) error {
-	if extent.First > t.seq+1 {
-		return fmt.Errorf("%s begins at %d, after %d: %w", t.log.name, extent.First, t.seq, ErrTrimmed)
-	}
-	if extent.Last < t.seq {
-		return t.log.damaged("it ends at %d, but message %d has been read from it", extent.Last, t.seq)
-	}
-	seq := min(t.seq+1, extent.Last)
-	if seq < extent.First {
-		return nil
-	}
-	m, err := t.log.message(ctx, seq)
+// explainAbsence is askLeader once the message has not been found. It takes no extent for proof of
+// damage, since followers give those too.
+func (t *Tail) explainAbsence(ctx context.Context) (message, error) {
+	extent, err := t.log.Extent(ctx)
 	switch {
-	case errors.Is(err, jetstream.ErrMsgNotFound) && t.log.trimmedPast(ctx, seq-1):
-		return fmt.Errorf("%s lost message %d meanwhile: %w", t.log.name, seq, ErrTrimmed)
-	case errors.Is(err, jetstream.ErrMsgNotFound):
-		return t.log.damaged("message %d is missing", seq)
-	case err == nil && seq == t.head.Seq && m.Hash != t.head.Hash:
-		return t.log.damaged("the frame at %d is not the one that was read from it", seq)
+	case err != nil:
+		return message{}, err
+	case extent.First > t.seq+1:
+		return message{}, fmt.Errorf("%s begins at %d, after %d: %w", t.log.name, extent.First, t.seq, ErrTrimmed)
+	case extent.Last > t.seq: // perhaps only since
+		next, err := t.log.message(ctx, t.seq+1)
+		if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return next, err
+		} else if t.log.trimmedPast(ctx, t.seq) {
+			return message{}, fmt.Errorf("%s lost message %d meanwhile: %w", t.log.name, t.seq+1, ErrTrimmed)
+		}
+		return message{}, t.log.damaged("message %d is missing", t.seq+1)
+	case t.known > t.seq:
+		return message{}, t.log.damaged("it ends at %d, but had reached %d", extent.Last, t.known)
+	case extent.First > t.seq:
+		return message{}, nil
 	}
-	return err
+	switch last, err := t.log.message(ctx, t.seq); {
+	case err == nil && t.seq == t.head.Seq && last.Hash != t.head.Hash:
+		return message{}, t.log.damaged("the frame at %d is not the one that was read from it", t.seq)
+	case !errors.Is(err, jetstream.ErrMsgNotFound):
+		return message{}, err
+	case extent.Last < t.seq:
+		return message{}, t.log.damaged("it ends at %d, but message %d has been read from it", extent.Last, t.seq)
+	case t.log.trimmedPast(ctx, t.seq-1):
+		return message{}, nil
+	}
+	return message{}, t.log.damaged("message %d is missing", t.seq)
 }

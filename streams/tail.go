@@ -8,8 +8,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/schema"
 	"github.com/millrace-db/millrace/log"
@@ -41,11 +39,10 @@ func (s *Store) Ends(ctx context.Context, stream *catalog.Stream) (oldest, newes
 
 // Tail reads a whole stream as it grows. It serves one goroutine.
 type Tail struct {
-	store    *Store
-	stream   schema.ID
-	at       Bookmark
-	consumer jetstream.Consumer
-	messages *log.Pull
+	store  *Store
+	stream schema.ID
+	at     Bookmark
+	pull   *log.Pull
 }
 
 // Tail returns a reader of the records after a bookmark. It must be closed.
@@ -67,22 +64,19 @@ func (t *Tail) Next(ctx context.Context) (iter.Seq2[Bookmark, Record], error) {
 		return none, ctx.Err()
 	}
 	if err := t.connect(ctx, stream); err != nil {
-		return nil, unavailable(stream, err)
+		return nil, err
 	}
-	m, err := t.messages.Next(ctx, quiet)
-	if errors.Is(err, log.ErrQuiet) {
+	m, seq, err := t.pull.Next(ctx, quiet)
+	switch {
+	case errors.Is(err, log.ErrQuiet):
 		return none, t.checkEnd(ctx, stream)
-	} else if err != nil {
-		return nil, unavailable(stream, err)
-	}
-	switch metadata, err := m.Metadata(); {
 	case err != nil:
 		return nil, unavailable(stream, err)
-	case metadata.Sequence.Stream != t.at.Seq:
+	case seq != t.at.Seq:
 		t.Close()
 		return none, t.checkGap(ctx, stream)
 	}
-	body, err := wire.Body(m.Headers(), m.Data())
+	body, err := wire.Body(m.Header, m.Data)
 	if err != nil {
 		return nil, damaged(stream, "message %d: %v", t.at.Seq, err)
 	}
@@ -107,19 +101,16 @@ func (t *Tail) Next(ctx context.Context) (iter.Seq2[Bookmark, Record], error) {
 }
 
 func (t *Tail) connect(ctx context.Context, stream *catalog.Stream) (err error) {
-	if t.messages != nil {
+	if t.pull != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	t.consumer, err = t.store.js.CreateConsumer(ctx, nameOf(stream), jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: t.at.Seq, AckPolicy: jetstream.AckNonePolicy,
-		InactiveThreshold: time.Minute, MemoryStorage: true, Replicas: 1,
-	})
-	if err == nil {
-		t.messages, err = log.NewPull(t.consumer, t.store.js.Conn().MaxPayload())
+	if _, err := t.store.lookUp(ctx, stream); err != nil {
+		return err
 	}
-	return err
+	if t.pull, err = log.NewPull(ctx, t.store.js, nameOf(stream), t.at.Seq); err != nil {
+		return unavailable(stream, err)
+	}
+	return nil
 }
 
 // checkGap tells a message that is gone from one that was only lost on its way.
@@ -148,14 +139,8 @@ func (t *Tail) checkEnd(ctx context.Context, stream *catalog.Stream) error {
 
 // Close releases the tail's consumer. The tail makes another if it is read again.
 func (t *Tail) Close() {
-	if t.messages == nil {
-		return
-	}
-	t.messages.Stop()
-	t.messages = nil
-	if info := t.consumer.CachedInfo(); info != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-		defer cancel()
-		_ = t.store.js.DeleteConsumer(ctx, info.Stream, info.Name) // otherwise it expires
+	if t.pull != nil {
+		t.pull.Close()
+		t.pull = nil
 	}
 }

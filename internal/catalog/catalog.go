@@ -18,8 +18,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
 	"github.com/millrace-db/millrace/internal/watch"
@@ -91,11 +89,10 @@ func (c *Catalog) createIfNew(ctx context.Context) error {
 	if err != nil || hasPartitions {
 		return err
 	}
-	extent, err := c.log.Extent(ctx)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		err = c.log.Create(ctx)
+	if err := c.log.Create(ctx); err != nil {
+		return err
 	}
-	if err != nil || extent.Last > 0 {
+	if extent, err := c.log.Extent(ctx); err != nil || extent.Last > 0 {
 		return err
 	}
 	state := NewState()
@@ -117,14 +114,17 @@ func (c *Catalog) load(ctx context.Context) error {
 		return err
 	}
 	c.tail = c.log.Tail(start)
-	return c.tail.CatchUp(ctx, c.apply)
+	if err = c.tail.CatchUp(ctx, c.apply); err != nil {
+		c.tail.Close()
+	}
+	return err
 }
 
 // Run follows the catalog until the context ends or the log turns out damaged.
 func (c *Catalog) Run(ctx context.Context) error {
 	defer func() { c.tail.Close() }()
 	for {
-		frame, err := c.next(ctx)
+		frame, err := c.tail.Next(ctx)
 		if errors.Is(err, log.ErrTrimmed) {
 			err = watch.Retry(ctx, c.Logger, "reload the catalog", func() error { return c.load(ctx) })
 		} else if err == nil {
@@ -133,25 +133,6 @@ func (c *Catalog) Run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("follow the catalog: %w", err)
 		}
-	}
-}
-
-// next believes in damage only once it has lasted: a deposed log node answers as if the log were
-// short, until it learns of its successor.
-func (c *Catalog) next(ctx context.Context) (log.Frame, error) {
-	const pause = time.Second
-	for doubts := 0; ; doubts++ {
-		began := time.Now()
-		frame, err := c.tail.Next(ctx)
-		if time.Since(began) > patience {
-			doubts = 0
-		}
-		if !errors.Is(err, log.ErrDamaged) || c.Exclusive || doubts > int(2*patience/pause) || !watch.Sleep(ctx, pause) {
-			return frame, err
-		}
-		c.Logger.Warn("cannot follow the catalog", "error", err)
-		c.tail.Close()
-		c.tail = c.log.Tail(c.tail.Head())
 	}
 }
 

@@ -77,7 +77,10 @@ func checkVersion(ctx context.Context, cat *catalog.Catalog, known uint64) error
 // versionInUse returns the highest version of the catalog that the partitions' last frames name.
 // Logs that cannot be read say nothing, and are someone else's to report.
 func versionInUse(ctx context.Context, logs *log.Store, state *catalog.State) (version uint64) {
-	for id := range state.Partitions {
+	for id, p := range state.Partitions {
+		if p.Phase == catalog.Planned {
+			continue
+		}
 		last, err := logs.Open(id.LogName()).Last(ctx)
 		if version = max(version, last.Catalog); errors.Is(err, context.DeadlineExceeded) {
 			break
