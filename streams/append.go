@@ -41,6 +41,8 @@ type appender struct {
 	known bool
 	seq   uint64
 	from  wire.Position // just above its records
+	// previous is seq, or else a lost message after it. That may have been the shard's, so its readers must meet the loss.
+	previous uint64
 }
 
 // flush stores those queued changes that the shard lacks. Only its context ends it early.
@@ -52,9 +54,36 @@ func (a *appender) flush(ctx context.Context) error {
 			err = a.store(ctx)
 		}
 		a.known = a.known && err == nil
-		return err
+		return a.giveUpIfDamaged(ctx, a.explain(ctx, err))
 	})
 	a.queued = nil
+	return err
+}
+
+// explain finds out whether an append was refused because the shard's last message cannot be read.
+// JetStream goes on counting one that fails its checksum.
+func (a *appender) explain(ctx context.Context, err error) error {
+	var last uint64
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		_, _ = fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &last) // or it stays zero
+	}
+	if stream := a.relay.Store.catalog.Get().Streams[a.stream]; stream != nil && last > a.seq {
+		if loss := a.relay.Store.explainLoss(ctx, stream, last); op.Is(loss, op.Damaged) {
+			return loss
+		}
+	}
+	return err
+}
+
+// giveUpIfDamaged leaves a damaged stream without further records, so that the others can go on.
+func (a *appender) giveUpIfDamaged(ctx context.Context, cause error) error {
+	if !op.Is(cause, op.Damaged) {
+		return cause
+	}
+	a.relay.Logger.Error("giving up a change stream", "error", cause)
+	_, err := a.relay.Store.catalog.Update(ctx, func(draft *catalog.State) error {
+		return editHealth(draft, a.stream, func(h *health) { h.Fault = cause.Error() })
+	})
 	return err
 }
 
@@ -85,15 +114,22 @@ func (a *appender) resume(ctx context.Context) (wanted bool, err error) {
 	if err != nil || stream == nil || stream.Complete() {
 		return false, err
 	}
-	last, err := a.relay.Store.newest(ctx, stream, a.subject)
-	if op.Is(err, op.Damaged) && stream.Until != 0 {
-		return false, nil // disabling a damaged stream lets the others go on
-	} else if err != nil {
+	store := a.relay.Store
+	if err := store.givenUp(stream); op.Is(err, op.Damaged) {
+		return false, nil
+	}
+	last, err := store.newest(ctx, stream, a.subject)
+	if err != nil {
+		return false, err
+	}
+	hole, err := store.inspect(ctx, stream, a.seq)
+	if err != nil {
 		return false, err
 	}
 	if a.known, a.seq = true, 0; last != nil {
 		a.seq, a.from = last.Sequence, last.last.Next()
 	}
+	a.previous = max(a.seq, hole)
 	return true, nil
 }
 
@@ -110,11 +146,11 @@ func (a *appender) publish(ctx context.Context) error {
 	w := bodies.Get().(*jx.Writer)
 	defer bodies.Put(w)
 	count := a.fill(w)
-	last, js := &a.queued[count-1], a.relay.Store.js
+	last, js := &a.queued[count-1], a.relay.Store.changes.JetStream
 	m := &nats.Msg{Subject: a.subject, Data: w.Buf, Header: nats.Header{
 		wire.LogHeader:      {fmt.Sprint(a.encoder.partition, ":", last.frame)},
 		wire.LastHeader:     {last.at.String()},
-		wire.PreviousHeader: {strconv.FormatUint(a.seq, 10)},
+		wire.PreviousHeader: {strconv.FormatUint(a.previous, 10)},
 	}}
 	if len(m.Data) > max(messageBytes, int(js.Conn().MaxPayload())-headerRoom) {
 		// JSON can be many times an item's size: 1e125 alone has 126 digits.
@@ -132,7 +168,7 @@ func (a *appender) publish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.seq, a.from, a.queued = ack.Sequence, last.at.Next(), a.queued[count:]
+	a.seq, a.previous, a.from, a.queued = ack.Sequence, ack.Sequence, last.at.Next(), a.queued[count:]
 	a.relay.records.Add(uint64(count))
 	return nil
 }

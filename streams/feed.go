@@ -220,20 +220,35 @@ func (f *feed) appender(stream *catalog.Stream, lane uint32) *appender {
 // checkpoint records how far the feed has come, if it is time to or something waits for that.
 func (f *feed) checkpoint(ctx context.Context) error {
 	due := f.at.Mark == log.Final || f.at.Offset >= f.saved.Offset+checkpointBytes || f.at.Committed().Sub(f.saved.Committed()) > checkpointAge
-	if f.at.Catalog > f.checked {
+	newVersion, state := f.at.Catalog > f.checked, f.Store.catalog.Get()
+	if newVersion {
 		f.checked = f.at.Catalog
-		state := f.Store.catalog.Get()
 		for _, stream := range state.Streams {
 			due = due || !stream.Complete() && f.saved.Catalog < stream.Until && stream.Until <= f.at.Catalog
 		}
+	}
+	if due {
+		f.saved = f.at
+		if _, err := f.Store.catalog.Update(ctx, f.record); err != nil {
+			return err
+		}
+	}
+	if newVersion {
 		maps.DeleteFunc(f.appenders, func(key shardKey, _ *appender) bool {
 			stream := state.Streams[key.stream]
 			return stream == nil || !stream.Holds(f.at.Catalog)
 		})
 	}
-	if !due {
-		return nil
+	return nil
+}
+
+// record puts the checkpoint in a draft, with the length of each stream: one that lost its end would look whole.
+func (f *feed) record(draft *catalog.State) error {
+	draft.AdvanceFeed(f.id, f.Begun, f.at)
+	for key, a := range f.appenders {
+		if err := editHealth(draft, key.stream, func(h *health) { h.Reached = max(h.Reached, a.seq) }); err != nil {
+			return err
+		}
 	}
-	f.saved = f.at
-	return f.Store.catalog.Amend(ctx, func(draft *catalog.State) { draft.AdvanceFeed(f.id, f.Begun, f.at) })
+	return nil
 }

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/streams/wire"
 )
 
@@ -18,6 +20,16 @@ type message struct {
 	*jetstream.RawStreamMsg
 	previous uint64
 	last     wire.Position
+}
+
+// beginsAfter reports whether a position lies before all of the message's records.
+func (m *message) beginsAfter(at wire.Position) bool {
+	if body, err := wire.Body(m.Header, m.Data); err == nil {
+		for record := range wire.Records(body) {
+			return at.Before(Record(record).position())
+		}
+	}
+	return true
 }
 
 // next returns a shard's first message from a sequence on, or nil. Any replica may answer, so nil
@@ -47,12 +59,17 @@ func (s *Store) get(ctx context.Context, stream *catalog.Stream,
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	asking, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	raw, err := ask(ctx, handle)
+	raw, err := ask(asking, handle)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, nil
 	} else if err != nil {
+		if errors.Is(err, nats.ErrNoResponders) {
+			if _, missing := s.lookUp(ctx, stream); op.Is(missing, op.Damaged) {
+				return nil, missing
+			}
+		}
 		s.handles.Remove(stream.ID)
 		return nil, unavailable(stream, err)
 	}
@@ -68,7 +85,7 @@ func (s *Store) several(ctx context.Context, stream *catalog.Stream, subject str
 		}
 		return found, err
 	}
-	conn := s.js.Conn()
+	conn := s.changes.JetStream.Conn()
 	replies, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {
 		return nil, unavailable(stream, err)
@@ -110,17 +127,19 @@ func parseMessage(stream *catalog.Stream, raw *jetstream.RawStreamMsg) (*message
 }
 
 // lookUp asks the stream's leader for its state, which the handle holds.
-func (s *Store) lookUp(ctx context.Context, stream *catalog.Stream) (jetstream.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	handle, err := s.js.Stream(ctx, nameOf(stream))
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, damaged(stream, "it is not in JetStream; disable it and enable a new one")
-	} else if err != nil {
-		return nil, unavailable(stream, err)
-	}
-	s.handles.Add(stream.ID, handle)
-	return handle, nil
+func (s *Store) lookUp(ctx context.Context, stream *catalog.Stream) (handle jetstream.Stream, err error) {
+	err = s.confirm(ctx, stream, func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		if handle, err = s.changes.JetStream.Stream(ctx, nameOf(stream)); errors.Is(err, jetstream.ErrStreamNotFound) {
+			return damaged(stream, "it is not in JetStream; %s", remedy)
+		} else if err != nil {
+			return unavailable(stream, err)
+		}
+		s.handles.Add(stream.ID, handle)
+		return nil
+	})
+	return handle, err
 }
 
 // extent returns the sequences of a stream's oldest and newest messages. In an empty one, first is above last.
@@ -136,17 +155,20 @@ func (s *Store) extent(ctx context.Context, stream *catalog.Stream) (first, last
 	return max(state.FirstSeq, 1), state.LastSeq, nil
 }
 
-// leaderHas asks the stream's leader whether a shard has a message from a sequence on. nats.go has
-// no way to ask the leader of a stream whose replicas answer too.
-func (s *Store) leaderHas(ctx context.Context, stream *catalog.Stream, subject string, seq uint64) (bool, error) {
+// leaderNext asks the stream's leader for the sequence of a shard's first message from seq on, or zero.
+// nats.go has no way to ask the leader of a stream whose replicas answer too.
+func (s *Store) leaderNext(ctx context.Context, stream *catalog.Stream, subject string, seq uint64) (uint64, error) {
 	if !stream.Made {
-		return false, nil
+		return 0, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	reply, err := s.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+nameOf(stream),
+	reply, err := s.changes.JetStream.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+nameOf(stream),
 		fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q}`, max(seq, 1), subject))
-	var answer struct{ Error *jetstream.APIError }
+	var answer struct {
+		Error   *jetstream.APIError
+		Message struct{ Seq uint64 }
+	}
 	if err == nil {
 		err = json.Unmarshal(reply.Data, &answer)
 	}
@@ -154,7 +176,7 @@ func (s *Store) leaderHas(ctx context.Context, stream *catalog.Stream, subject s
 		err = answer.Error
 	}
 	if err != nil {
-		return false, unavailable(stream, err)
+		return 0, unavailable(stream, err)
 	}
-	return answer.Error == nil, nil
+	return answer.Message.Seq, nil
 }

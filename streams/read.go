@@ -55,26 +55,31 @@ func (s *Store) Seek(ctx context.Context, stream *catalog.Stream, shard catalog.
 	if err != nil {
 		return Cursor{}, err
 	}
-	subject, found := subjectOf(stream, shard), uint64(0)
+	if low > 1 && from == (wire.Position{}) && !s.mayHaveExpired(stream) {
+		return Cursor{}, s.explainLoss(ctx, stream, 1)
+	}
+	subject := subjectOf(stream, shard)
+	var found *message
 	for probe := low; low <= high; probe = low + (high-low)/2 {
 		m, err := s.next(ctx, stream, subject, probe)
 		switch {
 		case err != nil:
 			return Cursor{}, err
-		case m == nil && found != 0:
+		case m == nil && found != nil:
 			return Cursor{From: from, Seq: low}, nil // a lagging replica answered: the read skips the rest
 		case m == nil:
 			high = probe - 1
 		case m.last.Before(from):
 			low = m.Sequence + 1
 		default:
-			found, high = m.Sequence, min(probe-1, m.previous)
+			found, high = m, min(probe-1, m.previous)
 		}
 	}
-	if found == 0 {
+	// If the search has stepped over a lost message that may have had the position, the read must meet it.
+	if found == nil || found.previous >= low && found.beginsAfter(from) {
 		return Cursor{From: from, Seq: low}, nil
 	}
-	return Cursor{From: from, Seq: found, Seen: true}, nil
+	return Cursor{From: from, Seq: found.Sequence, Seen: true}, nil
 }
 
 // SeekExactly is Seek for a reader who must miss nothing: it fails if records at the position may have expired.
@@ -138,25 +143,20 @@ func (s *Store) checkChain(ctx context.Context, stream *catalog.Stream, at Curso
 // judgeSilence is asked when a replica has no message for a cursor. It reports whether the shard ends there.
 func (s *Store) judgeSilence(ctx context.Context, stream *catalog.Stream, shard catalog.Shard, at Cursor) (ended bool, err error) {
 	if !shard.Closed && !at.Seen {
-		return false, nil
+		return false, s.givenUp(stream)
 	}
-	if more, err := s.leaderHas(ctx, stream, subjectOf(stream, shard.ID), at.Seq); more || err != nil {
+	// First, since it also finds out a leader that has been deposed before the shard's last message.
+	hole, err := s.inspect(ctx, stream, 0)
+	if err != nil {
 		return false, err
 	}
-	if at.Seen {
+	switch next, err := s.leaderNext(ctx, stream, subjectOf(stream, shard.ID), at.Seq); {
+	case next != 0 || err != nil:
+		return false, err
+	case at.Seen:
 		return false, s.explainLoss(ctx, stream, at.Seq)
+	case hole >= max(at.Seq, 1): // it may have been this shard's last
+		return false, s.explainLoss(ctx, stream, hole)
 	}
 	return true, nil
-}
-
-// explainLoss tells the expiry of a message from damage.
-func (s *Store) explainLoss(ctx context.Context, stream *catalog.Stream, seq uint64) error {
-	first, _, err := s.extent(ctx, stream)
-	switch {
-	case err != nil:
-		return err
-	case seq < first:
-		return ErrTrimmed
-	}
-	return damaged(stream, "message %d is missing", seq)
 }

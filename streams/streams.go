@@ -11,6 +11,8 @@
 //  4. A reader gets every record of a shard in order, or an error. JetStream steps over expired and
 //     lost messages in silence, so each message names the one before it.
 //  5. With no stream enabled nothing follows the log, and nothing holds it back.
+//  6. A stream that is missing or has lost its end, or a shard's, gets no more records and holds up no other.
+//     That is in the catalog before a change is left out, so its readers never take it for a quiet one.
 package streams
 
 import (
@@ -39,8 +41,7 @@ const (
 // Store is a database's change streams.
 type Store struct {
 	catalog   *catalog.Catalog
-	js        jetstream.JetStream
-	replicas  int
+	changes   *log.Store
 	retention time.Duration
 	handles   *lru.Cache[schema.ID, jetstream.Stream]
 }
@@ -48,7 +49,7 @@ type Store struct {
 // NewStore returns the streams that a catalog lists. They lie in changes, which subscribers can read.
 func NewStore(cat *catalog.Catalog, changes *log.Store, retention time.Duration) *Store {
 	handles, _ := lru.New[schema.ID, jetstream.Stream](cachedHandles) // it fails only for a size below one
-	return &Store{catalog: cat, js: changes.JetStream, replicas: changes.Replicas, retention: retention, handles: handles}
+	return &Store{catalog: cat, changes: changes, retention: retention, handles: handles}
 }
 
 // Expired reports whether a stream ended so long ago that it is gone, or about to be.
@@ -72,6 +73,12 @@ func nameOf(stream *catalog.Stream) string { return wire.StreamName(uint32(strea
 func subjectOf(stream *catalog.Stream, shard catalog.ShardID) string {
 	return wire.Subject(stream.TableName, uint32(stream.ID), ShardName(shard))
 }
+
+func allShards(stream *catalog.Stream) string {
+	return wire.Subject(stream.TableName, uint32(stream.ID), "*")
+}
+
+const remedy = "disable it and enable a new one"
 
 func unavailable(stream *catalog.Stream, err error) error {
 	return op.Errorf(op.Unavailable, "The stream %s of table %s cannot be read now: %v", nameOf(stream), stream.TableName, err)

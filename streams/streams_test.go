@@ -335,7 +335,7 @@ func TestRetention(t *testing.T) {
 	stream := w.awaitExtent(id, 1, 1)
 	oldest, err := w.Oldest(t.Context(), stream, firstShard.ID)
 	require.NoError(t, err)
-	subscription := subscribe.Subscription{NATS: w.js.Conn(), Table: w.table.Name, Name: "slow", Start: subscribe.FromOldest}
+	subscription := subscribe.Subscription{NATS: w.changes.JetStream.Conn(), Table: w.table.Name, Name: "slow", Start: subscribe.FromOldest}
 	errRefused := errors.New("refused")
 	refuse := func(context.Context, []subscribe.Change) error { return errRefused }
 	require.ErrorIs(t, subscription.Run(t.Context(), refuse), errRefused)

@@ -34,6 +34,9 @@ func ParseBookmark(text string) (b Bookmark, ok bool) {
 // Ends returns the places before a stream's oldest record and after its newest.
 func (s *Store) Ends(ctx context.Context, stream *catalog.Stream) (oldest, newest Bookmark, err error) {
 	first, last, err := s.extent(ctx, stream)
+	if !s.mayHaveExpired(stream) {
+		first = 1 // so that a reader meets the loss of any before
+	}
 	return Bookmark{Seq: first}, Bookmark{Seq: last + 1}, err
 }
 
@@ -73,7 +76,6 @@ func (t *Tail) Next(ctx context.Context) (iter.Seq2[Bookmark, Record], error) {
 	case err != nil:
 		return nil, unavailable(stream, err)
 	case seq != t.at.Seq:
-		t.Close()
 		return none, t.checkGap(ctx, stream)
 	}
 	body, err := wire.Body(m.Header, m.Data)
@@ -107,34 +109,38 @@ func (t *Tail) connect(ctx context.Context, stream *catalog.Stream) (err error) 
 	if _, err := t.store.lookUp(ctx, stream); err != nil {
 		return err
 	}
-	if t.pull, err = log.NewPull(ctx, t.store.js, nameOf(stream), t.at.Seq); err != nil {
+	if t.pull, err = log.NewPull(ctx, t.store.changes.JetStream, nameOf(stream), t.at.Seq); err != nil {
 		return unavailable(stream, err)
 	}
 	return nil
 }
 
-// checkGap tells a message that is gone from one that was only lost on its way.
+// checkGap tells a message that is gone from one that was only lost on its way, and starts over.
 func (t *Tail) checkGap(ctx context.Context, stream *catalog.Stream) error {
-	m, err := t.store.next(ctx, stream, wire.Subject(stream.TableName, uint32(stream.ID), "*"), t.at.Seq)
-	if m != nil && m.Sequence != t.at.Seq {
-		return t.store.explainLoss(ctx, stream, t.at.Seq)
+	t.Close()
+	if next, err := t.store.leaderNext(ctx, stream, allShards(stream), t.at.Seq); err != nil || next == t.at.Seq {
+		return err
 	}
-	return err
+	return t.store.explainLoss(ctx, stream, t.at.Seq)
 }
 
 func (t *Tail) checkEnd(ctx context.Context, stream *catalog.Stream) error {
-	first, last, err := t.store.extent(ctx, stream)
+	_, last, err := t.store.extent(ctx, stream)
 	switch {
 	case err != nil:
 		return err
-	case t.at.Seq < first:
-		return ErrTrimmed
-	case stream.Complete() && t.at.Seq > last:
-		return io.EOF
-	case t.at.Seq <= last:
-		t.Close() // a message lost on its way looks like silence
+	case t.at.Seq <= last: // a message lost on its way looks like silence
+		return t.checkGap(ctx, stream)
+	case !stream.Complete():
+		return t.store.givenUp(stream)
 	}
-	return nil
+	if _, err := t.store.inspect(ctx, stream, 0); err != nil {
+		return err
+	}
+	if h, err := healthOf(t.store.catalog.Get(), stream); err != nil || t.at.Seq <= h.Reached {
+		return err // the first answer was stale
+	}
+	return io.EOF
 }
 
 // Close releases the tail's consumer. The tail makes another if it is read again.

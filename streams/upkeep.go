@@ -52,7 +52,10 @@ func (r *Relay) tend(ctx context.Context, state *catalog.State) (awaited uint64,
 				}
 			}
 		case r.Store.Expired(stream):
-			act, record = r.remove, func(draft *catalog.State) { delete(draft.Streams, id) }
+			act, record = r.remove, func(draft *catalog.State) {
+				delete(draft.Streams, id)
+				healths.Delete(draft, nameOf(stream))
+			}
 		case stream.Complete() || stream.Until == 0:
 			continue
 		case state.Drained(stream):
@@ -76,9 +79,9 @@ func (r *Relay) tend(ctx context.Context, state *catalog.State) (awaited uint64,
 func (r *Relay) config(stream *catalog.Stream) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name:        nameOf(stream),
-		Subjects:    []string{wire.Subject(stream.TableName, uint32(stream.ID), "*")},
+		Subjects:    []string{allShards(stream)},
 		Storage:     jetstream.FileStorage,
-		Replicas:    r.Store.replicas,
+		Replicas:    r.Store.changes.Replicas,
 		MaxAge:      r.Store.retention,
 		AllowDirect: true,
 		Metadata:    map[string]string{wire.ARNKey: r.ARN(stream), wire.ViewKey: string(stream.View)},
@@ -86,7 +89,7 @@ func (r *Relay) config(stream *catalog.Stream) jetstream.StreamConfig {
 }
 
 func (r *Relay) create(ctx context.Context, stream *catalog.Stream) error {
-	_, err := r.Store.js.CreateStream(ctx, r.config(stream))
+	_, err := r.Store.changes.JetStream.CreateStream(ctx, r.config(stream))
 	return err
 }
 
@@ -94,12 +97,12 @@ func (r *Relay) create(ctx context.Context, stream *catalog.Stream) error {
 func (r *Relay) markEnded(ctx context.Context, stream *catalog.Stream) error {
 	config := r.config(stream)
 	config.Metadata[wire.EndedKey] = stream.Ended.UTC().Format(time.RFC3339)
-	_, err := r.Store.js.UpdateStream(ctx, config)
+	_, err := r.Store.changes.JetStream.UpdateStream(ctx, config)
 	return unlessMissing(err)
 }
 
 func (r *Relay) remove(ctx context.Context, stream *catalog.Stream) error {
-	return unlessMissing(r.Store.js.DeleteStream(ctx, nameOf(stream)))
+	return unlessMissing(r.Store.changes.JetStream.DeleteStream(ctx, nameOf(stream)))
 }
 
 func unlessMissing(err error) error {

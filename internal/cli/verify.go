@@ -12,7 +12,7 @@ import (
 
 // VerifyCommands is the commands that find and mend damage.
 type VerifyCommands struct {
-	Verify Verify `cmd:"" help:"Check logs, snapshots, replicas and indexes, while the database runs."`
+	Verify Verify `cmd:"" help:"Check logs, snapshots, replicas, indexes, change streams and backups, while the database runs."`
 	Repair Repair `cmd:"" help:"Mend a stopped service's directory and the log, each from the other."`
 }
 
@@ -24,7 +24,7 @@ type Verify struct {
 
 // Help gives the exit codes and examples.
 func (*Verify) Help() string {
-	return `Reads every log and snapshot, and every row on every service, and compares the copies with the log. Writes go on meanwhile.
+	return `Reads every log, snapshot, change stream and backup, and every row on every service, and compares the copies with the log. Writes go on meanwhile.
 
 Exits with 0 if all is whole, 6 if something is damaged, and 7 if nothing is known to be but some part could not be checked.
 
@@ -65,8 +65,8 @@ func printReport(report *verify.Report) {
 	for _, text := range report.Unchecked {
 		fmt.Println("UNCHECKED", printable(text))
 	}
-	fmt.Printf("Logs: %d, frames: %d, snapshots: %d, replicas: %d, index ranges: %d, rows: %d.\n",
-		report.Logs, report.Frames, report.Snapshots, report.Replicas, report.IndexRanges, report.Rows)
+	fmt.Printf("Logs: %d, frames: %d, snapshots: %d, replicas: %d, index ranges: %d, rows: %d, streams: %d, backups: %d.\n",
+		report.Logs, report.Frames, report.Snapshots, report.Replicas, report.IndexRanges, report.Rows, report.Streams, report.Backups)
 	if len(report.Damage)+len(report.Unchecked) == 0 {
 		fmt.Println("All is whole.")
 	}

@@ -15,11 +15,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/watch"
 	"github.com/millrace-db/millrace/log"
 )
@@ -30,13 +32,15 @@ const attempts = 4
 // Subject is a kind of thing that can be damaged.
 type Subject string
 
-// The subjects. The last two are also the names of the stores' directories.
+// The subjects. Tables and Indexes are also the names of the stores' directories.
 const (
 	Catalog  Subject = "catalog"
 	Log      Subject = "log"
 	Snapshot Subject = "snapshot"
 	Tables   Subject = "tables"
 	Indexes  Subject = "indexes"
+	Stream   Subject = "stream"
+	Backup   Subject = "backup"
 )
 
 // Finding is one piece of damage.
@@ -54,10 +58,28 @@ type Report struct {
 	Damage    []Finding
 	Unchecked []string
 	// What was read.
-	Logs, Snapshots, Frames, Replicas, IndexRanges, Rows int64
+	Logs, Snapshots, Frames, Replicas, IndexRanges, Rows, Streams, Backups int64
 
 	State   *catalog.State                  `json:"-"`
 	Records map[catalog.PartitionID]*Record `json:"-"`
+}
+
+// Add takes in the checks of things that their own package reads: each a name, and why it is not whole or nil.
+func (r *Report) Add(subject Subject, checks iter.Seq2[string, error]) {
+	read := &r.Streams
+	if subject == Backup {
+		read = &r.Backups
+	}
+	for name, err := range checks {
+		switch *read++; {
+		case op.Is(err, op.Damaged): // which names its subject
+			r.Damage = append(r.Damage, Finding{Subject: subject, Text: fmt.Sprintf("%v.", err)})
+		case errors.Is(err, log.ErrDamaged):
+			r.Damage = append(r.Damage, Finding{Subject: subject, Text: fmt.Sprintf("%s is not whole (%v).", name, err)})
+		case err != nil:
+			r.Unchecked = append(r.Unchecked, fmt.Sprintf("%s could not be read (%v).", name, err))
+		}
+	}
 }
 
 // Check counts the copies through tally, and compares them with the logs.
