@@ -151,10 +151,7 @@ func (s *Service) LoadPart(ctx context.Context, request LoadRequest) error {
 	if job == nil {
 		return err
 	}
-	f, err := s.newFiller(job.Table)
-	if err == nil {
-		err = loadItems(ctx, f, request.Data)
-	}
+	written, err := s.loadItems(ctx, job, request.Data)
 	if err != nil {
 		return err
 	}
@@ -163,7 +160,7 @@ func (s *Service) LoadPart(ctx context.Context, request LoadRequest) error {
 		if job == nil {
 			return err
 		}
-		switch job.Parts, job.Items = job.Parts+1, job.Items+f.Items; {
+		switch job.Parts, job.Items = job.Parts+1, job.Items+written.Items; {
 		case request.Total == nil:
 			return jobs.Put(draft, job.ID, job)
 		case *request.Total != job.Items:
@@ -188,20 +185,21 @@ func awaiting(state *catalog.State, request LoadRequest) (*Job, error) {
 	return job, nil
 }
 
-func loadItems(ctx context.Context, f *filler, part []byte) error {
-	var writeErr error
-	err := itemfile.Read(bytes.NewReader(part), itemfile.Options{Table: f.table, Format: itemfile.DynamoDB}, func(row itemfile.Row) error {
-		if row.Err != nil {
-			return &itemfile.LineError{Line: row.Line, Err: row.Err}
-		}
-		writeErr = f.put(ctx, row.Item)
-		return writeErr
-	})
-	switch {
-	case writeErr != nil:
-		return writeErr
-	case err != nil:
-		return item.Invalidf("A part of table %s cannot be read: %v", f.table.Name, err)
+func (s *Service) loadItems(ctx context.Context, job *Job, part []byte) (Count, error) {
+	table, err := s.filling(job.Table)
+	if err != nil {
+		return Count{}, err
 	}
-	return f.flush(ctx)
+	return s.fill(ctx, table, func(_ context.Context, put func(item.Item) error) error {
+		err := itemfile.Read(bytes.NewReader(part), itemfile.Options{Table: table, Format: itemfile.DynamoDB}, func(row itemfile.Row) error {
+			if row.Err != nil {
+				return &itemfile.LineError{Line: row.Line, Err: row.Err}
+			}
+			return put(row.Item)
+		})
+		if err != nil {
+			return item.Invalidf("A part of table %s cannot be read: %v", table.Name, err)
+		}
+		return nil
+	})
 }

@@ -1,5 +1,6 @@
 // Package backup copies tables as of one moment, and makes tables from such copies: backups kept in
 // JetStream, point-in-time restores, exports to and imports from a bucket, and whole-database archives.
+// It also takes the batches of `millrace import`. All these write by the ordinary path of a put.
 //
 // Invariants:
 //  1. Every copy is a read of the past (package history), so it is consistent and stops no write.
@@ -121,11 +122,13 @@ type Config struct {
 // Service starts, runs and describes jobs.
 type Service struct {
 	Config
-	parts chan struct{} // bounds the parts of archives in memory
+	parts, batches chan struct{} // a token for each that is in memory
 }
 
 // NewService returns a service. Run must follow.
-func NewService(config Config) *Service { return &Service{config, make(chan struct{}, 2)} }
+func NewService(config Config) *Service {
+	return &Service{config, make(chan struct{}, mostParts), make(chan struct{}, mostBatches)}
+}
 
 // newID returns an ID of the form that DynamoDB gives backups, exports and imports.
 func newID() string { return fmt.Sprintf("%014d-%08x", time.Now().UnixMilli(), rand.Uint32()) }

@@ -24,7 +24,7 @@ func addEmptyTable(draft *catalog.State, job *Job) {
 // makeTable fills a job's table, builds its global indexes, and opens it.
 func (s *Service) makeTable(ctx context.Context, job *Job) error {
 	if !job.Filled {
-		if err := s.fill(ctx, job); err != nil {
+		if err := s.fillTable(ctx, job); err != nil {
 			return err
 		}
 		if err := s.commit(ctx, job, func(draft *catalog.State) error { return markFilled(draft, job) }); err != nil {
@@ -52,25 +52,25 @@ func (s *Service) makeTable(ctx context.Context, job *Job) error {
 	})
 }
 
-func (s *Service) fill(ctx context.Context, job *Job) error {
-	f, err := s.newFiller(job.Table)
+func (s *Service) fillTable(ctx context.Context, job *Job) error {
+	table, err := s.filling(job.Table)
 	if err != nil {
 		return err
 	}
-	put := func(it item.Item) error { return f.put(ctx, it) }
-	switch {
-	case job.Kind == Import:
-		err = s.readFiles(ctx, job, f)
-	case job.From != "":
-		err = s.readBackup(ctx, job.From, put)
-	default:
-		err = s.scan(ctx, job.Source, job.At, nil, put)
+	written, err := s.fill(ctx, table, func(ctx context.Context, put func(item.Item) error) error {
+		switch {
+		case job.Kind == Import:
+			return s.readFiles(ctx, job, put)
+		case job.From != "":
+			return s.readBackup(ctx, job.From, put)
+		default:
+			return s.scan(ctx, job.Source, job.At, nil, put)
+		}
+	})
+	if err == nil {
+		job.Items, job.Bytes = written.Items, written.Bytes
 	}
-	if err != nil {
-		return err
-	}
-	job.Count = f.Count
-	return f.flush(ctx)
+	return err
 }
 
 // markFilled records that a job's table has all its rows, and starts its global indexes.

@@ -28,7 +28,7 @@ type Import struct {
 	Delimiter string          `placeholder:"CHAR" help:"CSV delimiter (default: whichever of comma, semicolon, tab and | the header uses)."`
 	Columns   []string        `placeholder:"NAME" help:"Column names of CSV files that have no header."`
 	Decimal   string          `placeholder:"MARK" help:"Decimal mark of numbers in CSV, . or , (the other may then separate thousands)."`
-	Parallel  int             `default:"32" help:"Batches to write at once."`
+	Parallel  int             `default:"32" help:"Batches to write at once. Millrace, which takes far larger ones, gets at most 4."`
 }
 
 // Help gives examples.

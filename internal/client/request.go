@@ -43,22 +43,38 @@ func (c *Client) Admin(ctx context.Context, method, path string, query url.Value
 	address := c.URL.JoinPath("millrace", path)
 	address.RawQuery = query.Encode()
 	reply, err := c.send(ctx, method, address, http.Header{"Content-Type": {"application/json"}}, body)
-	return reply, c.Explain(err)
+	if err != nil {
+		return nil, c.Explain(err)
+	}
+	return reply.Body, nil
+}
+
+// Post makes one attempt at a request to /millrace/PATH. A refusal is an *Error.
+func (c *Client) Post(ctx context.Context, path string, body []byte) ([]byte, error) {
+	return c.exchange(ctx, c.URL.JoinPath("millrace", path), http.Header{"Content-Type": {"application/octet-stream"}}, body)
 }
 
 // Call makes one attempt at a DynamoDB operation whose request and reply are JSON text.
 // A refusal is an *Error.
 func (c *Client) Call(ctx context.Context, operation string, body []byte) ([]byte, error) {
-	header := http.Header{"Content-Type": {ContentType}, "X-Amz-Target": {Target(operation)}}
-	reply, err := c.send(ctx, http.MethodPost, c.URL, header, body)
+	// As with the AWS SDKs, the reply is not compressed: that would take longer than making it.
+	header := http.Header{"Content-Type": {ContentType}, "X-Amz-Target": {Target(operation)}, "Accept-Encoding": {"identity"}}
+	return c.exchange(ctx, c.URL, header, body)
+}
+
+func (c *Client) exchange(ctx context.Context, address *url.URL, header http.Header, body []byte) ([]byte, error) {
+	reply, err := c.send(ctx, http.MethodPost, address, header, body)
 	if err != nil {
 		return nil, err
 	}
-	defer reply.Close()
-	return io.ReadAll(reply)
+	defer reply.Body.Close()
+	const mostPresumed = 16 << 20
+	text := bytes.NewBuffer(make([]byte, 0, min(reply.ContentLength, mostPresumed)+bytes.MinRead))
+	_, err = text.ReadFrom(reply.Body)
+	return text.Bytes(), err
 }
 
-func (c *Client) send(ctx context.Context, method string, address *url.URL, header http.Header, body []byte) (io.ReadCloser, error) {
+func (c *Client) send(ctx context.Context, method string, address *url.URL, header http.Header, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -72,7 +88,7 @@ func (c *Client) send(ctx context.Context, method string, address *url.URL, head
 		return nil, err
 	}
 	if reply.StatusCode/100 == 2 {
-		return reply.Body, nil
+		return reply, nil
 	}
 	defer reply.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(reply.Body, maxErrorSize)) // the status alone is an answer

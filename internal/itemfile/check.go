@@ -1,6 +1,7 @@
 package itemfile
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/millrace-db/millrace/internal/item"
@@ -19,6 +20,18 @@ func Check(table *schema.Table, it item.Item) error {
 	}
 	if size := it.Size(); size > item.MaxSize {
 		return fmt.Errorf("the item has %d bytes, and the limit is %d", size, item.MaxSize)
+	}
+	return nil
+}
+
+// maxNameSize is DynamoDB's limit on the name of an attribute.
+const maxNameSize = 1<<16 - 1
+
+func checkName(name string) error {
+	if name == "" {
+		return errors.New("an attribute has an empty name")
+	} else if len(name) > maxNameSize {
+		return fmt.Errorf("the name of an attribute has %d bytes, and the limit is %d", len(name), maxNameSize)
 	}
 	return nil
 }

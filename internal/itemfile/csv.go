@@ -84,6 +84,9 @@ func (r *reader) checkColumns(columns []string) error {
 		if !utf8.ValidString(name) {
 			return errNotUTF8
 		}
+		if err := checkName(name); name != "" && err != nil {
+			return err
+		}
 		if name != "" && seen[name] {
 			return fmt.Errorf("two columns are named %q", name)
 		}

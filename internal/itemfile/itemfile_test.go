@@ -140,6 +140,8 @@ func TestRowsAreTypedOrRefusedByLine(t *testing.T) {
 		{"[{\"id\":1},\n{\"id\":2}", Options{}, "stopped: line 2: the file ends before its JSON does"},
 		{"{\"id\":1}\nx", Options{}, "stopped: line 2: not valid JSON"},
 		{"{\"id\":1,\"a\":\"\xeb\"}", Options{}, "line 1: the text is not UTF-8"},
+		{`{"id":1,"` + strings.Repeat("x", 65536) + `":1}`, Options{}, "line 1: the name of an attribute has 65536 bytes"},
+		{"id," + strings.Repeat("x", 65536) + "\n1,a", Options{}, "stopped: line 1: the name of an attribute has 65536 bytes"},
 		{`{"id":1e200}`, Options{}, `line 1: "id": "1e200" is not a number`},
 		{`{"id":true}`, Options{}, `line 1: "id": a JSON bool cannot have type N`},
 		{`{"id":1,"zip":""}`, Options{}, `line 1: for the index by-zip, the key "zip" is empty`},
@@ -201,6 +203,7 @@ func FuzzRead(f *testing.F) {
 				var again item.Item
 				require.NoError(t, again.UnmarshalJSON([]byte(row.Item.String())))
 				require.Equal(t, row.Item, again)
+				require.True(t, canonical(item.Value(row.Item), 0))
 			}
 			return nil
 		})

@@ -1,6 +1,7 @@
 package itemfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
@@ -47,6 +49,11 @@ func (r *reader) readJSON(head []byte) error {
 		j.dialect = plain
 	}
 	scans := j.dialect != plain && scanOpening.Match(head)
+	if first, _, _ := bytes.Cut(head, []byte("\n")); !scans && j.suitsLines(first) {
+		if err := j.readLines(); err != nil {
+			return err
+		}
+	}
 	for {
 		var err error
 		switch next := j.stream.Next(); {
@@ -68,6 +75,26 @@ func (r *reader) readJSON(head []byte) error {
 	}
 }
 
+// suitsLines reports whether a file's first line is an item, by which it settles the dialect.
+func (j *jsonReader) suitsLines(first jx.Raw) bool {
+	if first.Type() != jx.Object || !utf8.Valid(first) || !jx.Valid(first) {
+		return false
+	}
+	if j.dialect == undecided {
+		j.dialect = j.detect(first)
+	}
+	return j.dialect != undecided && !j.typedTwice()
+}
+
+// typedTwice reports whether the options give types to a file that has its own.
+func (j *jsonReader) typedTwice() bool {
+	return j.dialect > plain && (len(j.Types) > 0 || j.Decimal != 0)
+}
+
+func (j *jsonReader) strikeUsed(it item.Item) {
+	j.unused = slices.DeleteFunc(j.unused, func(name string) bool { return it.Get(name) != nil })
+}
+
 func (j *jsonReader) syntaxError(line int, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return j.text.fault(line, errors.New("the file ends before its JSON does"))
@@ -75,10 +102,11 @@ func (j *jsonReader) syntaxError(line int, err error) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
+	cause, _, _ := strings.Cut(err.Error(), " at ") // jx's offset does not count from the start of the file
 	if j.text.line != line {
-		return j.text.fault(line, fmt.Errorf("the JSON that starts here is not valid on line %d: %w", j.text.line, err))
+		return j.text.fault(line, fmt.Errorf("the JSON that starts here is not valid on line %d: %s", j.text.line, cause))
 	}
-	return j.text.fault(line, fmt.Errorf("not valid JSON: %w", err))
+	return j.text.fault(line, fmt.Errorf("not valid JSON: %s", cause))
 }
 
 func (j *jsonReader) readScanField(d *jx.Decoder, name string) error {
@@ -101,8 +129,7 @@ func (j *jsonReader) readRow(d *jx.Decoder) error {
 		return j.stopped
 	}
 	it, err := j.parse(text)
-	j.unused = slices.DeleteFunc(j.unused, func(name string) bool { return it.Get(name) != nil })
-	if j.dialect > plain && (len(j.Types) > 0 || j.Decimal != 0) {
+	if j.strikeUsed(it); j.typedTwice() {
 		j.stopped = errors.New("this is DynamoDB JSON, which states its own types; leave out --type and --decimal")
 	} else {
 		j.stopped = j.emit(line, it, err)
@@ -121,19 +148,34 @@ func (j *jsonReader) parse(text jx.Raw) (it item.Item, err error) {
 		j.dialect = j.detect(text)
 	}
 	j.row.ResetBytes(text)
+	return j.item(&j.row)
+}
+
+// item reads an object in the file's dialect.
+func (j *jsonReader) item(d *jx.Decoder) (item.Item, error) {
 	switch j.dialect {
 	case typed:
-		return readTyped(&j.row)
+		return readTyped(d)
 	case wrapped:
-		for fields, _ := j.row.ObjIter(); fields.Next(); _ = j.row.Skip() { // the text is known to be valid
-			if string(fields.Key()) == "Item" {
-				return readTyped(&j.row)
-			}
-		}
-		return nil, errors.New(`the object has no "Item", as those before it have`)
+		return readWrapped(d)
 	default:
-		return j.plainItem(&j.row, j.types, 0)
+		return j.plainItem(d, j.types, 0)
 	}
+}
+
+func readWrapped(d *jx.Decoder) (it item.Item, err error) {
+	fields, err := d.ObjIter()
+	for err == nil && fields.Next() {
+		if it == nil && string(fields.Key()) == "Item" {
+			it, err = readTyped(d)
+		} else {
+			err = d.Skip()
+		}
+	}
+	if err = cmp.Or(err, fields.Err()); err == nil && it == nil {
+		err = errors.New(`the object has no "Item", as those before it have`)
+	}
+	return it, err
 }
 
 func readTyped(d *jx.Decoder) (item.Item, error) {

@@ -1,10 +1,12 @@
-// Package itemfile reads and writes files of items. It knows nothing of servers.
+// Package itemfile reads and writes items in bulk: files, and the batches that take them to a table.
+// It knows nothing of servers.
 //
 // Invariants:
 //  1. A number keeps its digits: it never passes through a float.
 //  2. An item that Read yields is one that its table accepts.
 //  3. Nothing ambiguous is guessed: the row or the file is refused, with the line and the remedy.
-//  4. Memory is bounded by one row, whatever the file's size or damage.
+//  4. Memory is bounded by one row or a few blocks of lines, whatever the file's size or damage.
+//  5. A batch is trusted no more than text: ParseBatch passes only what JSON could have said.
 package itemfile
 
 import (

@@ -22,8 +22,8 @@ func (r *reader) plainItem(d *jx.Decoder, types map[string]item.Type, depth int)
 	}
 	for fields.Next() {
 		name := string(fields.Key())
-		if name == "" {
-			return nil, errors.New("an attribute has an empty name")
+		if err := checkName(name); err != nil {
+			return nil, err
 		}
 		value, err := r.plainValue(d, types[name], depth+1)
 		if err != nil && depth == 0 {

@@ -1,16 +1,13 @@
 package transfer
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
+	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 
@@ -94,33 +91,32 @@ func (a Archive) open(ctx context.Context, key string) (*manifest, error) {
 	return m, json.Unmarshal(s.Backup, m)
 }
 
+// partLimit is how long one request may take. It lets a part cross a slow link, and outlasts the
+// time for which a server waits out a failover.
+const partLimit = 5 * time.Minute
+
 // post makes one attempt at a request under /millrace/.
 func (a Archive) post(ctx context.Context, path string, request, reply any) error {
-	var body bytes.Buffer
-	if err := json.NewEncoder(&body).Encode(request); err != nil {
-		return err
+	return exchangeJSON(request, reply, func(body []byte) ([]byte, error) {
+		text, err := a.Server.Post(ctx, path, body)
+		return text, a.Server.Explain(err)
+	})
+}
+
+// insist is post for a request that is safe to repeat.
+func (a Archive) insist(ctx context.Context, path string, request, reply any) error {
+	return exchangeJSON(request, reply, func(body []byte) ([]byte, error) {
+		return insist(ctx, a.Server, partLimit, func(ctx context.Context) ([]byte, error) { return a.Server.Post(ctx, path, body) })
+	})
+}
+
+func exchangeJSON(request, reply any, send func(body []byte) ([]byte, error)) error {
+	text, err := json.Marshal(request)
+	if err == nil {
+		text, err = send(text)
 	}
-	response, err := a.Server.Admin(ctx, http.MethodPost, path, nil, body.Bytes())
 	if err != nil {
 		return err
 	}
-	defer response.Close()
-	return json.NewDecoder(response).Decode(reply)
-}
-
-// insist is post for a request that is safe to repeat. It rides out a server's restart.
-func (a Archive) insist(ctx context.Context, path string, request, reply any) error {
-	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
-		if err = a.post(ctx, path, request, reply); refused(err) {
-			err = backoff.Permanent(err)
-		}
-		return none, err
-	}, backoff.WithBackOff(newBackOff()), backoff.WithMaxElapsedTime(patience))
-	return err
-}
-
-// refused reports whether the server has answered, and would answer the same again.
-func refused(err error) bool {
-	refusal, ok := errors.AsType[*client.Error](err)
-	return ok && refusal.Status < http.StatusInternalServerError && !client.TurnedAway(err)
+	return json.Unmarshal(text, reply)
 }

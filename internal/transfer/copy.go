@@ -21,7 +21,7 @@ const writersPerSegment = 8
 
 // Copy creates a table like the source, unless it exists, puts the source's items in it, and
 // returns their number.
-func (j Job) Copy(ctx context.Context, from, to Table) (int64, error) {
+func (j Job) Copy(ctx context.Context, from, to Table) (count int64, _ error) {
 	if err := j.check(); err != nil {
 		return 0, err
 	}
@@ -47,14 +47,21 @@ func (j Job) Copy(ctx context.Context, from, to Table) (int64, error) {
 	}
 	bar := j.bar("copying", aws.ToInt64(source.ItemCount), false)
 	defer finish(bar)
-	return to.load(ctx, keys, j.Parallel, func(ctx context.Context, put func(item.Item) error) error {
-		return from.scan(ctx, max(1, j.Parallel/writersPerSegment), bar, func(it item.Item) error {
-			if err := itemfile.Check(keys, it); err != nil {
-				return fmt.Errorf("the item %s: %w", it.Pick(keys.KeyNames(nil)), err)
+	err = to.approach(ctx).load(ctx, j.Parallel, bar, func(ctx context.Context, put func(item.Item) error) error {
+		return from.scan(ctx, max(1, j.Parallel/writersPerSegment), func(page []item.Item) error {
+			for _, it := range page {
+				if err := itemfile.Check(keys, it); err != nil {
+					return fmt.Errorf("the item %s: %w", it.Pick(keys.KeyNames(nil)), err)
+				}
+				if err := put(it); err != nil {
+					return err
+				}
 			}
-			return put(it)
+			count += int64(len(page))
+			return nil
 		})
 	})
+	return count, err
 }
 
 // prepare returns the description of the destination once it takes writes.

@@ -30,9 +30,15 @@ func (j Job) Export(ctx context.Context, table Table, path string, format itemfi
 		if err != nil {
 			return err
 		}
-		err = table.scan(ctx, j.Parallel, bar, func(it item.Item) error {
-			count++
-			return file.Write(it)
+		err = table.scan(ctx, j.Parallel, func(page []item.Item) error {
+			for _, it := range page {
+				if err := file.Write(it); err != nil {
+					return err
+				}
+			}
+			count += int64(len(page))
+			advance(bar, len(page))
+			return nil
 		})
 		if err != nil {
 			return err

@@ -1,14 +1,17 @@
 package transfer
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/itemfile"
+	"github.com/millrace-db/millrace/internal/schema"
 )
 
 // maxFaults is how many bad rows are reported before the check gives up.
@@ -26,146 +29,119 @@ func (j Job) Import(ctx context.Context, table Table, paths []string, options it
 	} else if err != nil {
 		return 0, err
 	}
+	to := table.approach(ctx)
 	options.Table = keysOf(description)
-	var sources []source
-	var size int64
-	for _, path := range paths {
-		s, err := openSource(ctx, path)
-		if err != nil {
-			return 0, err
-		}
-		defer s.close()
-		sources, size = append(sources, s), size+s.size
-	}
-	if err := j.checkSources(ctx, sources, size, options); err != nil {
+	options.Table.Ranged = to.ranged
+	checked := &spool{runBytes: runBytes, mergeWidth: mergeWidth}
+	defer checked.close()
+	count, err := j.checkFiles(ctx, paths, options, func(it item.Item) error { return checked.add(to.rank(options.Table.ItemKey(it)), it) })
+	if err != nil {
 		return 0, fmt.Errorf("nothing was imported:\n%w", err)
 	}
-	bar := j.bar("importing", size, true)
+	bar := j.bar("importing", count, false)
 	defer finish(bar)
-	return table.load(ctx, options.Table, j.Parallel, func(ctx context.Context, put func(item.Item) error) error {
-		for _, s := range sources {
-			err := s.read(ctx, bar, options, func(row itemfile.Row) error {
-				if row.Err != nil {
-					return fmt.Errorf("the file has changed since it was checked: %w", &itemfile.LineError{Line: row.Line, Err: row.Err})
-				}
-				return put(row.Item)
-			})
-			if err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
+	for _, pass := range checked.passes() {
+		if err := to.load(ctx, j.Parallel, bar, pass); err != nil {
+			return 0, err
 		}
-		return nil
-	})
+	}
+	return count, nil
 }
 
-func (j Job) checkSources(ctx context.Context, sources []source, size int64, options itemfile.Options) error {
+// rank returns the bytes by which a key's item is sorted. Millrace takes items fastest in its own order.
+// DynamoDB limits the rate of each partition key, so for any other server they are shuffled.
+func (d *destination) rank(key schema.Key) []byte {
+	if d.bulk {
+		return key
+	}
+	return schema.HashedKey(key)
+}
+
+// checkFiles counts the rows of the files, and passes them to keep for as long as all are good.
+func (j Job) checkFiles(ctx context.Context, paths []string, options itemfile.Options, keep func(item.Item) error) (count int64, _ error) {
+	size, err := measure(paths)
+	if err != nil {
+		return 0, err
+	}
 	bar := j.bar("checking", size, true)
 	defer finish(bar)
 	var faults []error
-	enough := errors.New("and more")
-	for _, s := range sources {
+	for _, path := range paths {
+		name := path
+		if path == "-" {
+			name = "standard input"
+		}
 		options.Note = func(note string) {
 			finish(bar)
-			j.note("%s: %s", s.name, note)
+			j.note("%s: %s", name, note)
 		}
-		report := func(err error) error {
+		var stop error // ends the whole check
+		report := func(err error) {
 			if len(faults) == maxFaults {
-				return enough
+				stop = errors.New("and more")
+			} else {
+				faults = append(faults, fmt.Errorf("%s: %w", name, err))
 			}
-			faults = append(faults, fmt.Errorf("%s: %w", s.name, err))
-			return nil
 		}
-		err := s.read(ctx, bar, options, func(row itemfile.Row) error {
-			if row.Err == nil {
-				return nil
+		err := readFile(ctx, path, bar, options, func(row itemfile.Row) error {
+			if count++; row.Err != nil {
+				report(&itemfile.LineError{Line: row.Line, Err: row.Err})
+			} else if faults == nil {
+				stop = keep(row.Item)
 			}
-			return report(&itemfile.LineError{Line: row.Line, Err: row.Err})
+			return stop
 		})
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return 0, ctx.Err()
 		}
-		if err != nil && report(err) != nil {
-			return errors.Join(append(faults, enough)...)
+		if err != nil && stop == nil {
+			report(err)
+		}
+		if stop != nil {
+			return 0, errors.Join(append(faults, stop)...)
 		}
 	}
-	return errors.Join(faults...)
+	return count, errors.Join(faults...)
 }
 
-// source is input that can be read twice.
-type source struct {
-	name  string
-	size  int64
-	spool *os.File // a copy, if the input is a pipe
-}
-
-func openSource(ctx context.Context, path string) (s source, err error) {
-	if path == "-" {
-		return spool(ctx, "standard input", func() (*os.File, error) { return os.Stdin, nil })
-	}
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return s, err
-	case info.IsDir():
-		return s, fmt.Errorf("%s is a directory; name the files in it, which in an export from AWS are data/*.json.gz", path)
-	case info.Mode().IsRegular():
-		return source{name: path, size: info.Size()}, nil
-	}
-	return spool(ctx, path, func() (*os.File, error) { return os.Open(path) })
-}
-
-// spool copies a pipe to a file that has no name, so that not even a crash leaves it behind.
-func spool(ctx context.Context, name string, open func() (*os.File, error)) (source, error) {
-	file, err := os.CreateTemp("", "millrace-import-")
-	if err != nil {
-		return source{}, err
-	}
-	_ = os.Remove(file.Name()) // where an open file cannot be removed, close does it
-	s := source{name: name, spool: file}
-	var size int64
-	copied := make(chan error, 1)
-	go func() { // waiting for a pipe cannot be interrupted, only abandoned
-		pipe, err := open()
-		if err == nil {
-			defer pipe.Close()
-			size, err = io.Copy(file, pipe)
+// measure returns the size of the files, or zero if one is a pipe.
+func measure(paths []string) (size int64, _ error) {
+	known := !slices.Contains(paths, "-")
+	for _, path := range paths {
+		if path == "-" {
+			continue
 		}
-		copied <- err
-	}()
-	select {
-	case err = <-copied:
-		s.size = size
-	case <-ctx.Done():
-		err = ctx.Err()
+		info, err := os.Stat(path)
+		if err != nil {
+			return 0, err
+		} else if info.IsDir() {
+			return 0, fmt.Errorf("%s is a directory; name the files in it, which in an export from AWS are data/*.json.gz", path)
+		}
+		size, known = size+info.Size(), known && info.Mode().IsRegular()
 	}
-	if err != nil {
-		s.close()
-		return source{}, fmt.Errorf("copy %s to %s: %w", name, os.TempDir(), err)
+	if !known {
+		return 0, nil
 	}
-	return s, nil
+	return size, nil
 }
 
-func (s source) close() {
-	if s.spool != nil {
-		_ = s.spool.Close()
-		_ = os.Remove(s.spool.Name())
-	}
+// readFile reads on a goroutine of its own, because waiting for a pipe cannot be interrupted, only abandoned.
+func readFile(ctx context.Context, path string, progress io.Writer, options itemfile.Options, yield func(itemfile.Row) error) error {
+	text, feed := io.Pipe()
+	defer text.Close()
+	defer context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })()
+	go func() { feed.CloseWithError(copyFile(feed, path)) }()
+	return itemfile.Read(io.TeeReader(text, progress), options, yield)
 }
 
-func (s source) read(ctx context.Context, progress io.Writer, options itemfile.Options, yield func(itemfile.Row) error) error {
-	file := s.spool
-	if file == nil {
-		var err error
-		if file, err = os.Open(s.name); err != nil {
+func copyFile(out io.Writer, path string) (err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
 			return err
 		}
 		defer file.Close()
 	}
-	// What is appended to a file after it was measured has not been checked.
-	return itemfile.Read(io.TeeReader(io.NewSectionReader(file, 0, s.size), progress), options, func(row itemfile.Row) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return yield(row)
-	})
+	_, err = bufio.NewReaderSize(struct{ io.Reader }{file}, 256<<10).WriteTo(out)
+	return err
 }

@@ -4,112 +4,78 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/go-faster/jx"
-	"golang.org/x/sync/errgroup"
+	"github.com/schollz/progressbar/v3"
 
+	"github.com/millrace-db/millrace/internal/backup"
 	"github.com/millrace-db/millrace/internal/item"
-	"github.com/millrace-db/millrace/internal/schema"
+	"github.com/millrace-db/millrace/internal/itemfile"
+	"github.com/millrace-db/millrace/internal/watch"
 )
 
 const (
-	maxBatchItems = 25        // DynamoDB's limit
-	maxBatchBytes = 512 << 10 // keeps the JSON of any batch far below DynamoDB's 16 MB
+	maxBatchWrites = 25 // DynamoDB's limit
+	// maxBatchBytes keeps the JSON of any batch far below DynamoDB's 16 MB.
+	maxBatchBytes = 512 << 10
+	// bulkParallel is enough to keep a log busy. More would only make the writes of others wait.
+	bulkParallel = 4
 )
 
-// batch holds items with distinct keys, as BatchWriteItem demands.
-type batch struct {
-	keys  []string
-	items []item.Item
-	size  int
+// destination is a table that items are to be written to.
+type destination struct {
+	Table
+	bulk   bool // its server takes Millrace's own batches
+	ranged bool // and has said that the table's keys are not hashed
+
+	started atomic.Bool // some write has been sent
 }
 
-func (b *batch) add(key schema.Key, it item.Item) (full bool) {
-	if i := slices.Index(b.keys, string(key)); i >= 0 {
-		b.size -= len(b.items[i])
-		b.items[i] = it
-	} else {
-		b.keys, b.items = append(b.keys, string(key)), append(b.items, it)
-	}
-	b.size += len(it)
-	return len(b.items) == maxBatchItems || b.size >= maxBatchBytes
+// approach asks a table's server, with an empty batch, whether it takes Millrace's own. Whatever
+// keeps it from saying yes, BatchWriteItem either works or meets the same fault and reports it.
+func (t Table) approach(ctx context.Context) *destination {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var receipt backup.Receipt
+	reply, err := t.Server.Post(ctx, "import", itemfile.NewBatch(t.Name, nil))
+	bulk := err == nil && json.Unmarshal(reply, &receipt) == nil && receipt.Table != ""
+	return &destination{Table: t, bulk: bulk, ranged: receipt.Ranged}
 }
 
-// lane sends its batches one after another. A key always takes the same lane.
-type lane struct {
-	open  batch
-	queue chan []item.Item
-}
-
-func (l *lane) flush(ctx context.Context) error {
-	if len(l.open.items) == 0 {
-		return nil
+// load writes a source's items, in no fixed order. They must have distinct keys, and have passed itemfile.Check.
+func (d *destination) load(ctx context.Context, parallel int, bar *progressbar.ProgressBar, source itemfile.Source) error {
+	batching, write := itemfile.Batching{Items: maxBatchWrites, Bytes: maxBatchBytes, Parallel: parallel}, d.batchWrite
+	if d.bulk {
+		batching.Items, batching.Parallel, write = itemfile.MaxBatchItems, min(parallel, bulkParallel), d.bulkWrite
 	}
-	select {
-	case l.queue <- l.open.items:
-		l.open = batch{keys: l.open.keys[:0], items: make([]item.Item, 0, maxBatchItems)}
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// load writes every item that produce puts, and returns how many there were. The items must have
-// passed itemfile.Check, and calls of put must not overlap.
-func (t Table) load(ctx context.Context, keys *schema.Table, parallel int, produce func(ctx context.Context, put func(item.Item) error) error) (count int64, err error) {
-	group, ctx := errgroup.WithContext(ctx)
-	lanes := make([]lane, parallel)
-	var started atomic.Bool
-	for i := range lanes {
-		queue := make(chan []item.Item, 1)
-		lanes[i].queue = queue
-		group.Go(func() error {
-			var request jx.Writer
-			for items := range queue {
-				started.Store(true)
-				if err := t.writeBatch(ctx, &request, items); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	group.Go(func() error {
-		err := produce(ctx, func(it item.Item) error {
-			count++
-			key := keys.ItemKey(it)
-			if l := &lanes[xxhash.Sum64(key)%uint64(len(lanes))]; l.open.add(key, it) {
-				return l.flush(ctx)
-			}
-			return nil
-		})
-		for i := range lanes {
-			if err == nil {
-				err = lanes[i].flush(ctx)
-			}
-			close(lanes[i].queue)
-		}
-		return err
+	err := batching.Deliver(ctx, source, func(ctx context.Context, items []item.Item) error {
+		d.started.Store(true)
+		defer advance(bar, len(items))
+		return write(ctx, items)
 	})
-	if err = group.Wait(); err != nil && started.Load() {
-		err = fmt.Errorf("%w\n%s may hold some of the items; run the same command again to finish", err, t.Name)
+	if err != nil && d.started.Load() {
+		return fmt.Errorf("%w\n%s may hold some of the items; run the same command again to finish", err, d.Name)
 	}
-	return count, err
+	return err
 }
 
-func (t Table) writeBatch(ctx context.Context, request *jx.Writer, items []item.Item) error {
-	request.Reset()
+func (t Table) bulkWrite(ctx context.Context, items []item.Item) error {
+	batch := itemfile.NewBatch(t.Name, items)
+	_, err := insist(ctx, t.Server, patience, func(ctx context.Context) ([]byte, error) { return t.Server.Post(ctx, "import", batch) })
+	return err
+}
+
+// batchWrite puts items with BatchWriteItem, which any server has.
+func (t Table) batchWrite(ctx context.Context, items []item.Item) error {
+	var request jx.Writer
 	request.RawStr(`{"RequestItems":{`)
 	request.FieldStart(t.Name)
 	separator := "["
 	for _, it := range items {
 		request.RawStr(separator)
 		request.RawStr(`{"PutRequest":{"Item":`)
-		it.WriteJSON(request)
+		it.WriteJSON(&request)
 		request.RawStr("}}")
 		separator = ","
 	}
@@ -130,9 +96,7 @@ func (t Table) writeBatch(ctx context.Context, request *jx.Writer, items []item.
 		if body, err = json.Marshal(map[string]map[string][]json.RawMessage{"RequestItems": reply.UnprocessedItems}); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pauses.NextBackOff()):
-		case <-ctx.Done():
+		if !watch.Sleep(ctx, pauses.NextBackOff()) {
 			return context.Cause(ctx)
 		}
 	}

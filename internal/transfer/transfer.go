@@ -1,11 +1,13 @@
-// Package transfer moves items between files and tables, as a client of DynamoDB's API.
+// Package transfer moves items between files, tables and backups, as a client. Import, export and copy
+// need only DynamoDB's API, and write faster to a server that takes Millrace's own batches.
 //
 // Invariants:
 //  1. Import writes nothing until every row of every file has passed its checks.
-//  2. Writes to one key reach the server in the order given, so the last wins.
+//  2. Writes that are in flight together have distinct keys, and a key's last row is its last write.
 //  3. Every write is a put of a whole item, so interrupted work can simply be run again.
 //  4. An exported file is whole, or its path is untouched.
-//  5. Memory depends on the parallelism, and not on the amount of data.
+//  5. A backup is whole once it has its manifest, and no part is restored unless it matches that.
+//  6. Memory depends on the parallelism, and not on the amount of data.
 package transfer
 
 import (
@@ -68,6 +70,14 @@ func (j Job) bar(label string, total int64, inBytes bool) *progressbar.ProgressB
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
 }
 
+// advance counts items. The bar's total may come from DescribeTable, which can be hours behind.
+func advance(bar *progressbar.ProgressBar, items int) {
+	if state := bar.State(); state.Max > 0 && state.CurrentNum+int64(items) >= state.Max {
+		bar.ChangeMax64(state.CurrentNum + int64(items) + 1)
+	}
+	_ = bar.Add(items)
+}
+
 func finish(bar *progressbar.ProgressBar) { _ = bar.Clear() } // a broken display is no reason to fail
 
 var errNoTable = errors.New("has no table")
@@ -113,16 +123,28 @@ func newBackOff() *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 2 * time.Second}
 }
 
-// call makes a request that is safe to repeat, and rides out throttling and a server's restart.
-func (t Table) call(ctx context.Context, operation string, body []byte) ([]byte, error) {
+// insist makes a request that is safe to repeat, and rides out throttling and a server's restart.
+// An attempt may last until the limit.
+func insist(ctx context.Context, server *client.Client, limit time.Duration, attempt func(context.Context) ([]byte, error)) ([]byte, error) {
 	reply, err := backoff.Retry(ctx, func() ([]byte, error) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
-		reply, err := t.Server.Call(ctx, operation, body)
-		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status < http.StatusInternalServerError && !client.TurnedAway(err) {
+		reply, err := attempt(ctx)
+		if refused(err) {
 			err = backoff.Permanent(err)
 		}
 		return reply, err
 	}, backoff.WithBackOff(newBackOff()), backoff.WithMaxElapsedTime(patience))
-	return reply, t.Server.Explain(err)
+	return reply, server.Explain(err)
+}
+
+// refused reports whether the server has answered, and would answer the same again.
+func refused(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Status < http.StatusInternalServerError && !client.TurnedAway(err)
+}
+
+// call insists on one of DynamoDB's operations.
+func (t Table) call(ctx context.Context, operation string, body []byte) ([]byte, error) {
+	return insist(ctx, t.Server, patience, func(ctx context.Context) ([]byte, error) { return t.Server.Call(ctx, operation, body) })
 }

@@ -30,7 +30,9 @@ func unreliable(t testing.TB, answer func(body []byte) (status int, reply string
 	var turn sync.Mutex
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		status, reply := http.StatusOK, `{"Table":{"KeySchema":[{"AttributeName":"id","KeyType":"HASH"}],"AttributeDefinitions":[{"AttributeName":"id","AttributeType":"S"}]}}`
-		if r.Header.Get("X-Amz-Target") != client.Target("DescribeTable") {
+		if r.URL.Path != "/" {
+			status, reply = http.StatusNotFound, "<UnknownOperationException/>"
+		} else if r.Header.Get("X-Amz-Target") != client.Target("DescribeTable") {
 			body, _ := io.ReadAll(r.Body)
 			turn.Lock()
 			defer turn.Unlock()
@@ -103,4 +105,19 @@ func TestAFailedExportLeavesTheOldFile(t *testing.T) {
 	entries, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	require.Len(t, entries, 1)
+}
+
+func TestOnlyTheReplysOwnLastKeyCounts(t *testing.T) {
+	const key, impostor = `{"id":{"S":"a"}}`, `{"id":{"S":"b"},"LastEvaluatedKey":{"S":"x"}}`
+	for reply, want := range map[string]string{
+		`{"Items":[` + impostor + `],"LastEvaluatedKey":` + key + `,"Count":1}`: key,
+		`{"Count":1,"LastEvaluatedKey":` + key + `,"Items":[` + impostor + `]}`: key,
+		`{"Items": [], "LastEvaluatedKey": ` + key + `}`:                        key,
+		`{"Items":[` + impostor + `]}`:                                          "null",
+		`{"Items":[],"LastEvaluatedKey":null}`:                                  "null",
+	} {
+		got, err := lastKey([]byte(reply))
+		require.NoError(t, err)
+		require.Equal(t, want, got.String(), reply)
+	}
 }

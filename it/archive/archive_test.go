@@ -2,13 +2,17 @@
 package archive_test
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-db/millrace/it/harness"
@@ -103,6 +107,32 @@ func TestADatabaseMovesBetweenClusterAndServe(t *testing.T) {
 	same(db)
 }
 
+func TestABackupKeepsItsMomentAcrossAMerge(t *testing.T) {
+	db, location := connect(t, harness.Serve(t, "--partitions", "2")), t.TempDir()
+	tb := newTable(db)
+	want := tb.Items()
+	// This is a backup that was interrupted before its first part.
+	progress := strings.Replace(strings.TrimSpace(db.Send(http.MethodPost, "/millrace/backup/begin", "{}", nil).Body), "{", `{"Files":{},`, 1)
+	sealed := fmt.Appendf(nil, `{"Format":1,"SHA256":"%x","Backup":%s}`, sha256.Sum256([]byte(progress)), progress)
+	require.NoError(t, os.WriteFile(filepath.Join(location, "progress.json"), sealed, 0o600))
+
+	change := func(items []Item, g string) {
+		for _, it := range items {
+			tb.Put(Item{"pk": it["pk"], "sk": it["sk"], "g": S(g)}, Item{"pk": it["pk"], "sk": N(-1)})
+		}
+	}
+	change(want[3:15], "before")
+	merge := harness.Run(t, "partition", "merge", "1", "2", "--endpoint", db.Endpoint)
+	require.Zero(t, merge.ExitCode, merge.Stderr)
+	change(want[8:], "after")
+	tb.Delete(Item{"pk": want[0]["pk"], "sk": want[0]["sk"]})
+
+	run(t, db, "backup", location)
+	other := connect(t, harness.Serve(t))
+	run(t, other, "restore", location)
+	harness.RequireItems(t, want, tb.Via(other).Items())
+}
+
 // exportAndImport takes a table through a server's bucket root.
 func exportAndImport(t *testing.T, db *harness.Client, tb *harness.Table) (manifest string) {
 	ctx := t.Context()
@@ -144,8 +174,11 @@ func importRequest(bucket, prefix string, format types.InputFormat) *dynamodb.Im
 	}
 }
 
-func importTable(t *testing.T, db *harness.Client, prefix string, format types.InputFormat) (tb *harness.Table, outcome *types.ImportTableDescription) {
-	request := importRequest("lake", prefix, format)
+func importTable(t *testing.T, db *harness.Client, prefix string, format types.InputFormat) (*harness.Table, *types.ImportTableDescription) {
+	return awaitImport(t, db, importRequest("lake", prefix, format))
+}
+
+func awaitImport(t *testing.T, db *harness.Client, request *dynamodb.ImportTableInput) (tb *harness.Table, outcome *types.ImportTableDescription) {
 	started, err := db.ImportTable(t.Context(), request)
 	require.NoError(t, err)
 	harness.Eventually(t, func() error {
@@ -182,5 +215,31 @@ func TestExportAndImportStayUnderTheRoot(t *testing.T) {
 	for _, place := range [][2]string{{"..", ""}, {"lake/..", ""}, {"lake", ".."}, {"lake", "a/../../b"}, {"lake", "/a"}, {"lake", `..\a`}} {
 		_, err := db.ImportTable(t.Context(), importRequest(place[0], place[1], types.InputFormatCsv))
 		harness.RequireError(t, err, "ValidationException", "")
+	}
+}
+
+func TestImportUnpacksZstd(t *testing.T) {
+	root := t.TempDir()
+	db := connect(t, harness.Serve(t, "--bucket-root", root))
+	packer, err := zstd.NewWriter(nil)
+	require.NoError(t, err)
+	const line = `{"Item":{"pk":{"S":"a"},"sk":{"N":"%d"}}}` + "\n"
+	frames := packer.EncodeAll(fmt.Appendf(nil, line, 2), packer.EncodeAll(fmt.Appendf(nil, line, 1), nil))
+	require.NoError(t, os.Mkdir(filepath.Join(root, "lake"), 0o700))
+	unpack := func(name string, data []byte) (*harness.Table, *types.ImportTableDescription) {
+		require.NoError(t, os.WriteFile(filepath.Join(root, "lake", name), data, 0o600))
+		request := importRequest("lake", name, types.InputFormatDynamodbJson)
+		request.InputCompressionType = types.InputCompressionTypeZstd
+		return awaitImport(t, db, request)
+	}
+	tb, outcome := unpack("whole", frames)
+	require.Equal(t, types.ImportStatusCompleted, outcome.ImportStatus)
+	harness.RequireItems(t, []Item{{"pk": S("a"), "sk": N(1)}, {"pk": S("a"), "sk": N(2)}}, tb.Items())
+
+	for name, data := range map[string][]byte{"cut": frames[:len(frames)-5], "plain": fmt.Appendf(nil, line, 1)} {
+		tb, outcome := unpack(name, data)
+		require.Equal(t, types.ImportStatusFailed, outcome.ImportStatus, name)
+		_, err = db.DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: tb.Name})
+		harness.RequireError(t, err, "ResourceNotFoundException", "")
 	}
 }

@@ -17,10 +17,11 @@ import (
 // Handler answers a POST under /millrace/ with a value to send as JSON.
 type Handler = func(ctx context.Context, body []byte) (any, error)
 
-// ArchiveRoutes returns the handlers behind `millrace backup` and `millrace restore`, by path.
+// ArchiveRoutes returns the handlers behind `millrace import`, `backup` and `restore`, by path.
 func ArchiveRoutes(jobs *backup.Service) map[string]Handler {
 	s := service{jobs}
 	return map[string]Handler{
+		"import":        func(ctx context.Context, batch []byte) (any, error) { return s.PutBatch(ctx, batch) },
 		"backup/begin":  handle(s.beginArchive),
 		"backup/part":   handle(s.ReadPart),
 		"backup/end":    handle(func(ctx context.Context, id string) (any, error) { return nil, s.EndArchive(ctx, id) }),

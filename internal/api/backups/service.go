@@ -1,5 +1,5 @@
 // Package backups serves DynamoDB's operations on backups, point-in-time recovery, exports and
-// imports, and the requests behind `millrace backup` and `millrace restore`.
+// imports, and the requests behind `millrace import`, `backup` and `restore`.
 //
 // Invariants:
 //  1. Every table that a job makes has passed the checks of CreateTable.

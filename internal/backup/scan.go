@@ -11,13 +11,8 @@ import (
 	"github.com/millrace-db/millrace/internal/schema"
 )
 
-const (
-	// patience is how long a job waits out overload or a failover before its attempt ends.
-	patience = 2 * time.Minute
-	// A batch is small enough for the writes of users to get their turn.
-	batchItems = 1000
-	batchBytes = 256 << 10
-)
+// patience is how long a job waits out overload or a failover before its attempt ends.
+const patience = 2 * time.Minute
 
 // patiently repeats a step that is safe to repeat, unless its failure is there to stay.
 func patiently[T any](ctx context.Context, step func() (T, error)) (T, error) {
@@ -55,50 +50,4 @@ func (s *Service) scan(ctx context.Context, table *schema.Table, at time.Time, f
 func (c *Count) add(it item.Item) {
 	c.Items++
 	c.Bytes += int64(it.Size())
-}
-
-// filler writes items to a table in batches.
-type filler struct {
-	service *Service
-	table   *schema.Table
-	writes  []op.Write
-	bytes   int
-	Count
-}
-
-func (s *Service) newFiller(id schema.ID) (*filler, error) {
-	table := s.Catalog.Get().Tables[id]
-	if table == nil || table.Phase != schema.Filling {
-		return nil, op.Errorf(op.NotFound, "The table that was being filled has been deleted")
-	}
-	return &filler{service: s, table: table}, nil
-}
-
-// put takes an item, which must not change afterwards.
-func (f *filler) put(ctx context.Context, it item.Item) error {
-	f.add(it)
-	f.writes = append(f.writes, op.Write{Table: f.table.Ref(), Key: f.table.ItemKey(it), Action: op.Put, Item: it})
-	if f.bytes += len(it); len(f.writes) < batchItems && f.bytes < batchBytes {
-		return nil
-	}
-	return f.flush(ctx)
-}
-
-func (f *filler) flush(ctx context.Context) error {
-	if len(f.writes) == 0 || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	_, err := patiently(ctx, func() (none struct{}, _ error) {
-		if _, err := f.service.newFiller(f.table.ID); err != nil {
-			return none, err
-		}
-		for _, result := range f.service.Router.WriteAll(ctx, f.writes) {
-			if result.Err != nil {
-				return none, result.Err
-			}
-		}
-		return none, nil
-	})
-	f.writes, f.bytes = nil, 0
-	return err
 }
