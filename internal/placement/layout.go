@@ -1,8 +1,8 @@
 package placement
 
 import (
+	"bytes"
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -69,7 +69,7 @@ func (p *piece) anyMiddle() schema.Key {
 
 func (p *piece) may(action Action) bool { return !p.busy && !p.pinned[action] }
 
-// layout is all the pieces of one kind, in order of index and key, and the services that may hold them.
+// layout is the pieces of one kind, in order of index and key, and the services that may hold them.
 type layout struct {
 	*Settings
 	now     time.Time
@@ -100,14 +100,19 @@ func partitionLayout(state *catalog.State, view View, settings *Settings) *layou
 // rangeLayout returns the index ranges, or nil while any is being built: indexers do one thing at a time.
 func rangeLayout(state *catalog.State, view View, settings *Settings) *layout {
 	l := &layout{Settings: settings, now: view.Now, members: view.willing(Indexer, settings)}
-	for _, r := range slices.SortedFunc(maps.Values(state.IndexRanges), func(a, b *catalog.IndexRange) int {
-		return cmp.Or(cmp.Compare(a.Index, b.Index), slices.Compare(a.Span.Start, b.Span.Start))
-	}) {
+	everything := schema.Everything()
+	for _, r := range state.IndexRanges {
 		if !r.Built || len(r.Leaving) > 0 || slices.ContainsFunc(r.Holders, func(id catalog.ServiceID) bool { return view.Alive(id) && !view.live(id, r.ID) }) {
 			return nil
 		}
-		l.pieces = append(l.pieces, rangePiece(state, view, r))
+		// While every indexer holds everything, no rule applies to an index that is whole.
+		if len(l.members) > copies || !r.Span.Equal(everything) {
+			l.pieces = append(l.pieces, rangePiece(state, view, r))
+		}
 	}
+	slices.SortFunc(l.pieces, func(a, b *piece) int {
+		return cmp.Or(cmp.Compare(a.index, b.index), bytes.Compare(a.span.Start, b.span.Start))
+	})
 	return l.withPins()
 }
 

@@ -80,7 +80,8 @@ func first(l *layout, rules ...policy) []Step {
 
 // split adds a step to those of this round, if it is allowed.
 func (l *layout) split(steps []Step, p *piece, at schema.Key) []Step {
-	if l.frozen || at == nil || !p.span.Divides(at) || !p.may(Split) || len(l.pieces)+len(steps) >= MostPartitions {
+	full := p.index == 0 && len(l.pieces)+len(steps) >= MostPartitions
+	if l.frozen || full || at == nil || !p.span.Divides(at) || !p.may(Split) {
 		return steps
 	}
 	return append(steps, Step{Action: Split, Unit: p.unit, At: at})

@@ -170,9 +170,7 @@ func TestDrain(t *testing.T) {
 	w := newWorld(t, 1, 9, Tuning{})
 	w.join(Writer, 1, 1, 1)
 	w.join(Indexer, 1, 1, 1)
-	for range 3 {
-		w.addIndex(0)
-	}
+	w.addIndexes(3, 0)
 	w.settle()
 	for _, job := range []Role{Writer, Indexer} {
 		services := w.view().Able(job)
@@ -204,9 +202,7 @@ func TestIndexesSpreadWholeBeforeTheySplit(t *testing.T) {
 	w := newWorld(t, 1, 1, Tuning{})
 	w.join(Writer, 1)
 	w.join(Indexer, 1, 1)
-	for range 4 {
-		w.addIndex(8 * gib)
-	}
+	w.addIndexes(4, 8*gib)
 	w.settle()
 	w.join(Indexer, 1, 1)
 	require.Zero(t, reshapings(w.settle()))

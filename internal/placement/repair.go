@@ -2,10 +2,10 @@ package placement
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/schema"
 )
 
 // copies is how many services hold each partition and each index range, where there are that many.
@@ -38,13 +38,7 @@ func Repair(draft *catalog.State, view View) error {
 		}
 	}
 
-	ranges := newTally(view, Indexer, settings)
-	for _, r := range draft.IndexRanges {
-		ranges.add(1, without(r.Holders, r.Leaving...)...)
-	}
-	for _, id := range slices.Sorted(maps.Keys(draft.IndexRanges)) {
-		repairRange(draft, view, draft.IndexRanges[id], ranges)
-	}
+	repairRanges(draft, view, newTally(view, Indexer, settings))
 	if len(settings.Merges) < merges {
 		return settings.Save(draft)
 	}
@@ -129,6 +123,27 @@ func repairStandbys(p *catalog.Partition, view View, held tally) {
 	}
 	if p.Successor != "" {
 		p.Standbys = append(p.Standbys, p.Successor)
+	}
+}
+
+// repairRanges runs at every change to the catalog, so it spends little on the ranges that need nothing.
+func repairRanges(draft *catalog.State, view View, held tally) {
+	var wanting []schema.ID
+	for id, r := range draft.IndexRanges {
+		if len(r.Leaving) > 0 || len(r.Holders) != min(copies, len(held.willing)) || slices.ContainsFunc(r.Holders, held.refuses) {
+			wanting = append(wanting, id)
+		}
+	}
+	if wanting == nil {
+		return
+	}
+	for _, r := range draft.IndexRanges {
+		held.add(1, r.Holders...)
+		held.add(-1, r.Leaving...)
+	}
+	slices.Sort(wanting)
+	for _, id := range wanting {
+		repairRange(draft, view, draft.IndexRanges[id], held)
 	}
 }
 

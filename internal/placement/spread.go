@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -83,53 +84,73 @@ func spreadStandbys(l *layout) []Step {
 	return steps
 }
 
+// misfit says how poorly a piece suits a move between two services. Infinity rules it out.
+type misfit func(from, to *account, p *piece) float64
+
 // spread fills each service that is below its share from those that are furthest above theirs. A
 // piece moves at most once, and only if its new holder then has clearly less than its old one had.
-// Of those that could, the one with the least misfit does.
-func (l *layout) spread(measure func(*piece) float64, leastGap float64, misfit func(from, to *account, p *piece) float64) (steps []Step) {
-	const margin = 1.25
-	accounts, moved := l.accounts(measure), map[*piece]bool{}
-	pick := func(to *account) (from *account, best *piece) {
-		least := math.Inf(1)
+func (l *layout) spread(measure func(*piece) float64, leastGap float64, misfit misfit) (steps []Step) {
+	accounts := l.accounts(measure)
+	m := market{measure, misfit, map[[2]*account][]*piece{}, map[*piece]bool{}}
+	for _, a := range accounts {
+		a.pieces = descending(a.pieces, measure)
+	}
+	pick := func(to *account) (*account, *piece) {
 		// The tiny term settles ties in favour of the service with the most data.
-		for _, from = range descending(accounts, func(a *account) float64 { return (a.total + a.bulk*1e-9) / a.Weight }) {
+		for _, from := range descending(accounts, func(a *account) float64 { return (a.total + a.bulk*1e-9) / a.Weight }) {
 			if from.surplus() <= 0 || from.total/from.share-to.total/to.share <= leastGap {
 				break
 			}
-			for _, p := range from.pieces {
-				if moved[p] || !p.may(Move) || slices.Contains(p.holders, to.ID) || (to.total+margin*measure(p))/to.Weight >= from.total/from.Weight {
-					continue
-				}
-				// A standby has the rows already.
-				if m := misfit(from, to, p); m < least || m == least && best != nil && p.standby == to.ID {
-					best, least = p, m
-				}
-			}
-			if best != nil {
-				break
+			if p := m.take(from, to); p != nil {
+				return from, p
 			}
 		}
-		return from, best
+		return nil, nil
 	}
 	for needy := slices.Clone(accounts); len(needy) > 0; {
-		i := 0
-		for j, a := range needy {
-			if a.surplus() < needy[i].surplus() {
-				i = j
-			}
-		}
-		to := needy[i]
+		to := slices.MinFunc(needy, func(a, b *account) int { return cmp.Compare(a.surplus(), b.surplus()) })
 		if to.surplus() >= 0 {
 			break
 		}
 		from, p := pick(to)
 		if p == nil {
-			needy = slices.Delete(needy, i, i+1)
+			needy = slices.DeleteFunc(needy, func(a *account) bool { return a == to })
 			continue
 		}
-		moved[p], steps = true, append(steps, Step{Action: Move, Unit: p.unit, From: from.ID, To: to.ID})
+		steps = append(steps, Step{Action: Move, Unit: p.unit, From: from.ID, To: to.ID})
 		from.total, from.bulk = from.total-measure(p), from.bulk-l.bulk(p)
 		to.total, to.bulk = to.total+measure(p), to.bulk+l.bulk(p)
 	}
 	return steps
+}
+
+// market chooses the pieces of one round of moves. A piece that is unfit for a pair of services is
+// never offered between them again, so a round costs about as much as its pieces and its moves.
+type market struct {
+	measure func(*piece) float64
+	misfit  misfit
+	offers  map[[2]*account][]*piece // roughly largest first
+	taken   map[*piece]bool
+}
+
+// take returns the piece with the least misfit among the largest that could move, or nil.
+func (m market) take(from, to *account) (best *piece) {
+	const margin, mostCompared = 1.25, 256
+	offers, opened := m.offers[[2]*account{from, to}]
+	if !opened {
+		offers = slices.Clone(from.pieces)
+	}
+	least, unfit := math.Inf(1), 0
+	for i := 0; i < len(offers) && i-unfit < mostCompared; i++ {
+		p := offers[i]
+		switch misfit := m.misfit(from, to, p); {
+		case m.taken[p] || !p.may(Move) || slices.Contains(p.holders, to.ID) || math.IsInf(misfit, 1),
+			(to.total+margin*m.measure(p))/to.Weight >= from.total/from.Weight:
+			offers[i], unfit = offers[unfit], unfit+1
+		case misfit < least, misfit == least && p.standby == to.ID: // a standby has the rows already
+			best, least = p, misfit
+		}
+	}
+	m.offers[[2]*account{from, to}], m.taken[best] = offers[unfit:], true
+	return best
 }

@@ -25,6 +25,8 @@ func newTally(view View, job Role, settings *Settings) tally {
 // takes reports whether a service may be given more.
 func (t tally) takes(id catalog.ServiceID) bool { return t.able[id] && !slices.Contains(t.drained, id) }
 
+func (t tally) refuses(id catalog.ServiceID) bool { return !t.takes(id) }
+
 func (t tally) add(n float64, ids ...catalog.ServiceID) {
 	for _, id := range ids {
 		t.count[id] += n
@@ -63,7 +65,7 @@ func (t tally) anyOf(ids []catalog.ServiceID) catalog.ServiceID {
 // fill returns up to n holders: the present ones that may stay, then others that are not excluded.
 // A holder that is down keeps its place while nobody can take it, as it may come back with its rows.
 func (t tally) fill(present []catalog.ServiceID, n int, excluded ...catalog.ServiceID) []catalog.ServiceID {
-	holders := slices.DeleteFunc(slices.Clone(present), func(id catalog.ServiceID) bool { return !t.takes(id) })
+	holders := slices.DeleteFunc(slices.Clone(present), t.refuses)
 	for len(holders) < n {
 		next := t.lightestExcept(slices.Concat(holders, excluded)...)
 		if next == "" {

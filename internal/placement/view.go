@@ -6,6 +6,7 @@
 //  2. A step is begun by one change to the catalog, and Repair completes it from the catalog alone.
 //  3. No copy is given up before the one that replaces it has caught up.
 //  4. A cluster in which nothing happens writes nothing to the catalog.
+//  5. Index ranges, unlike partitions, have no limit, so nothing here costs their number squared.
 package placement
 
 import (

@@ -22,7 +22,7 @@ const gib = 1 << 30
 
 // world stands in for the services. They obey the catalog, and take a few ticks to copy anything.
 type world struct {
-	*testing.T
+	testing.TB
 	random  *rand.Rand
 	state   *catalog.State
 	members []Member
@@ -44,9 +44,9 @@ type copyOf struct {
 	on catalog.ServiceID
 }
 
-func newWorld(t *testing.T, seed uint64, partitions int, tuning Tuning) *world {
+func newWorld(t testing.TB, seed uint64, partitions int, tuning Tuning) *world {
 	w := &world{
-		T: t, random: rand.New(rand.NewPCG(seed, 0)), state: catalog.NewState(), now: time.Unix(1e9, 0),
+		TB: t, random: rand.New(rand.NewPCG(seed, 0)), state: catalog.NewState(), now: time.Unix(1e9, 0),
 		indexBytes: map[schema.ID]float64{}, copied: map[copyOf]bool{},
 	}
 	w.edit(func(draft *catalog.State) error {
@@ -90,11 +90,13 @@ func (w *world) kill(id catalog.ServiceID) {
 	w.members = slices.DeleteFunc(w.members, func(m Member) bool { return m.ID == id })
 }
 
-func (w *world) addIndex(bytes float64) {
+func (w *world) addIndexes(n int, bytes float64) {
 	w.edit(func(draft *catalog.State) error {
-		table := &schema.Table{Indexes: []schema.Index{{Kind: schema.Global}}}
-		draft.PutTable(table)
-		w.indexBytes[table.Indexes[0].ID] = bytes
+		for range n {
+			table := &schema.Table{Indexes: []schema.Index{{Kind: schema.Global}}}
+			draft.PutTable(table)
+			w.indexBytes[table.Indexes[0].ID] = bytes
+		}
 		return nil
 	})
 }
