@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -81,7 +80,5 @@ func (c *Bench) Run(ctx context.Context) error {
 	if !c.JSON {
 		return errors.Join(report.WriteTable(os.Stdout), err)
 	}
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	return errors.Join(encoder.Encode(report), err)
+	return errors.Join(printJSON(report), err)
 }

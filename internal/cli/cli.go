@@ -1,6 +1,9 @@
 // Package cli is Millrace's command line: one struct for each command, parsed by kong.
 //
-// Every flag is also an environment variable, MILLRACE_<FLAG>.
+// Invariants:
+//  1. Every flag is also an environment variable, MILLRACE_<FLAG>, unless a stray one could do harm.
+//  2. Results go to standard output, and progress and errors to standard error. The exit code says what kind of error.
+//  3. Text from a server passes through printable, so a user's key cannot steer a terminal.
 package cli
 
 import (
@@ -17,22 +20,31 @@ import (
 
 // Millrace is the commands of the main binary.
 type Millrace struct {
-	Serve Serve `cmd:"" help:"Run the whole database in one process."`
-	Demo  Demo  `cmd:"" help:"Load a small game leaderboard and a forum to explore."`
-	Log   Log   `cmd:"" help:"Run one node of the log, for separate services."`
+	Serve   Serve   `cmd:"" help:"Run the whole database in one process."`
+	Log     Log     `cmd:"" help:"Run one node of the log, for separate services."`
+	Writer  Writer  `cmd:"" help:"Run a service that owns partitions."`
+	Indexer Indexer `cmd:"" help:"Run a service that builds global indexes and change streams."`
+	Reader  Reader  `cmd:"" help:"Run a service that answers reads, or only routes."`
 
-	OperatorCommands
-	ClusterCommands
-	StreamCommands
-	HistoryCommands
-	ArchiveCommands
-	VerifyCommands
+	Demo    Demo    `cmd:"" help:"Load a small game leaderboard and a forum to explore."`
+	Tail    Tail    `cmd:"" help:"Print a table's changes as they happen, or post them to a handler."`
+	History History `cmd:"" help:"Show how an item came to be."`
+	Import  Import  `cmd:"" help:"Load items into a table from files."`
+	Export  Export  `cmd:"" help:"Write a table's items to a file."`
+	Copy    Copy    `cmd:"" help:"Bring a table over from any DynamoDB endpoint."`
 
-	Import Import `cmd:"" help:"Load items into a table from files."`
-	Export Export `cmd:"" help:"Write a table's items to a file."`
-	Copy   Copy   `cmd:"" help:"Bring a table over from any DynamoDB endpoint."`
-	Bench  Bench  `cmd:"" help:"Measure endpoints side by side."`
+	Status    Status    `cmd:"" help:"Show services, partitions, index lag and hot keys."`
+	Partition Partition `cmd:"" help:"Split, merge or move partitions and index ranges, online."`
+	Drain     Drain     `cmd:"" help:"Empty a writer or an indexer, and give it nothing more."`
+	Rebalance Rebalance `cmd:"" help:"Choose the rebalancing policy, or apply it now."`
+	Backup    Backup    `cmd:"" help:"Copy the whole database, as of one moment, to a directory or an S3 store."`
+	Restore   Restore   `cmd:"" help:"Bring back the tables of a backup."`
+	Verify    Verify    `cmd:"" help:"Check logs, snapshots, replicas and indexes, while the database runs."`
+	Repair    Repair    `cmd:"" help:"Mend a stopped service's directory and the log, each from the other."`
 
+	Secrets    Secrets    `cmd:"" help:"Generate a cluster's secrets, or print its AWS variables."`
+	Probe      Probe      `cmd:"" help:"Ask a health check, and fail unless it passes."`
+	Bench      Bench      `cmd:"" help:"Measure endpoints side by side."`
 	Completion Completion `cmd:"" help:"Print the line that sets up your shell's completion."`
 }
 
@@ -67,7 +79,7 @@ func Main[Grammar any](name, description string) {
 		parser.Exit(exitUsage)
 	}
 	if err := command.Run(); err != nil {
-		parser.Errorf("%s", err)
+		parser.Errorf("%s", printableLines(err.Error()))
 		parser.Exit(exitCode(ctx, err))
 	}
 }

@@ -19,8 +19,7 @@ var (
 )
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
-	parser := newParser[Millrace]("millrace")
-	for _, command := range parser.Model.Leaves(false) {
+	for _, command := range newParser[Millrace]("millrace").Model.Leaves(false) {
 		t.Run(command.Path(), func(t *testing.T) {
 			_, examples, _ := strings.Cut(command.Detail, "Examples:\n")
 			examples = strings.ReplaceAll(examples, "\\\n", "")
@@ -30,7 +29,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 				for i, arg := range args {
 					args[i] = strings.Trim(arg, `'"`)
 				}
-				parsed, err := parser.Parse(args)
+				parsed, err := newParser[Millrace]("millrace").Parse(args)
 				require.NoError(t, err, example[0])
 				shown = append(shown, parsed.Selected().Path())
 			}
@@ -76,9 +75,6 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 			if slices.Contains(withoutVariable, name) {
 				continue
 			}
-			if name == "repair --accept-loss" || name == "repair --discard-history" { // consent is for one repair
-				continue
-			}
 			t.Run(name, func(t *testing.T) {
 				path := strings.Fields(command.Path())
 				unset := valueAfter(t, flag.Name, path)
@@ -89,6 +85,19 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnOrderTakesNoBlanks(t *testing.T) {
+	for _, args := range [][]string{
+		{"rebalance", "--count", "0"}, {"rebalance", "--split-size", "0"}, {"rebalance", "--policy", ""}, {"partition", "split", "1", "--key", ""},
+	} {
+		_, err := newParser[Millrace]("millrace").Parse(args)
+		require.ErrorContains(t, err, args[len(args)-2]+" cannot be zero or empty")
+	}
+}
+
+func TestErrorsCannotSteerATerminal(t *testing.T) {
+	require.Equal(t, "\"no key \\x1b[2J\"\nadvice", printableLines("no key \x1b[2J\nadvice"))
 }
 
 func TestConfigurationPageListsEveryFlag(t *testing.T) {

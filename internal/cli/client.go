@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net/url"
 
@@ -27,4 +28,20 @@ func (c *Client) Request(ctx context.Context, method, path string, query url.Val
 		return nil, err
 	}
 	return server.Admin(ctx, method, path, query, body)
+}
+
+// exchange sends a request to /millrace/PATH as JSON, and reads the reply likewise.
+func (c *Client) exchange(ctx context.Context, method, path string, request, reply any) (err error) {
+	var body []byte
+	if request != nil {
+		if body, err = json.Marshal(request); err != nil {
+			return err
+		}
+	}
+	response, err := c.Request(ctx, method, path, nil, body)
+	if err != nil {
+		return err
+	}
+	defer response.Close()
+	return json.NewDecoder(response).Decode(reply)
 }

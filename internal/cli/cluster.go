@@ -5,22 +5,19 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/cluster"
 	"github.com/millrace-db/millrace/internal/node"
 	"github.com/millrace-db/millrace/internal/placement"
 )
 
-// ClusterCommands shows and changes who holds what.
-type ClusterCommands struct {
-	Status    Status `cmd:"" help:"Show services, partitions, index lag and hot keys."`
-	Partition struct {
-		Split Split `cmd:"" help:"Split a partition or an index range in two."`
-		Merge Merge `cmd:"" help:"Merge two neighbouring partitions or index ranges."`
-		Move  Move  `cmd:"" help:"Move a partition to another writer, or an index range to another indexer."`
-	} `cmd:"" help:"Split, merge or move partitions and index ranges, online."`
-	Drain     Drain     `cmd:"" help:"Empty a writer or an indexer, and give it nothing more."`
-	Rebalance Rebalance `cmd:"" help:"Choose the rebalancing policy, or apply it now."`
+// Partition is the steps that an operator can order.
+type Partition struct {
+	Split Split `cmd:"" help:"Split a partition or an index range in two."`
+	Merge Merge `cmd:"" help:"Merge two neighbouring partitions or index ranges."`
+	Move  Move  `cmd:"" help:"Move a partition to another writer, or an index range to another indexer."`
 }
 
 // ElasticFlags is how a new database rebalances.
@@ -39,7 +36,7 @@ type Split struct {
 	Table string         `placeholder:"NAME" help:"The table of --key, for a partition."`
 }
 
-// Help is the command's long help.
+// Help gives examples.
 func (*Split) Help() string {
 	return `Writes to a partition are held for a moment. No rows are copied.
 
@@ -49,6 +46,9 @@ Examples:
   millrace partition split 3 --table readings --key 2027
   millrace partition split i70`
 }
+
+// Validate checks the flags.
+func (*Split) Validate(command *kong.Context) error { return refuseBlanks(command) }
 
 // Run returns once the halves serve.
 func (c *Split) Run(ctx context.Context) error {
@@ -62,7 +62,7 @@ type Merge struct {
 	Neighbour placement.Unit `arg:"" help:"The one just before or after it."`
 }
 
-// Help is the command's long help.
+// Help gives examples.
 func (*Merge) Help() string {
 	return `The smaller partition first moves to the services of the larger.
 
@@ -84,7 +84,7 @@ type Move struct {
 	From catalog.ServiceID `placeholder:"SERVICE" help:"Which of an index range's two holders gives it up."`
 }
 
-// Help is the command's long help.
+// Help gives examples.
 func (*Move) Help() string {
 	return `The service copies the data and catches up before it takes over.
 
@@ -106,7 +106,7 @@ type Drain struct {
 	Undo    bool              `help:"Let a drained service have work again."`
 }
 
-// Help is the command's long help.
+// Help gives examples.
 func (*Drain) Help() string {
 	return `The service can be stopped once this returns. It stays drained across restarts.
 
@@ -136,7 +136,7 @@ type Rebalance struct {
 	SplitRate float64 `placeholder:"N" help:"Requests a second above which dynamic counts a partition as hot (at first 5000)."`
 }
 
-// Help is the command's long help.
+// Help gives examples.
 func (*Rebalance) Help() string {
 	return `The policy runs by itself. This command changes it, or has it act without its usual waits, even where that undoes an operator's split, merge or move.
 
@@ -145,6 +145,9 @@ Examples:
   millrace rebalance --dry-run
   millrace rebalance --policy fixed --count 16`
 }
+
+// Validate checks the flags.
+func (*Rebalance) Validate(command *kong.Context) error { return refuseBlanks(command) }
 
 // Run returns once the cluster is in balance.
 func (c *Rebalance) Run(ctx context.Context) error {
@@ -159,6 +162,16 @@ func (c *Rebalance) Run(ctx context.Context) error {
 		fmt.Println("nothing to do")
 	}
 	return err
+}
+
+// refuseBlanks is for orders, in which a server takes zero or empty for "not given".
+func refuseBlanks(command *kong.Context) error {
+	for _, flag := range command.Selected().Flags {
+		if flag.Set && !flag.IsBool() && flag.Target.IsZero() {
+			return fmt.Errorf("--%s cannot be zero or empty", flag.Name)
+		}
+	}
+	return nil
 }
 
 // begin sends an order and prints its plan.

@@ -10,7 +10,7 @@ import (
 
 // Demo is `millrace demo`.
 type Demo struct {
-	Client `embed:""`
+	Client
 	Remove bool `help:"Delete the demo's tables instead."`
 }
 

@@ -11,15 +11,6 @@ import (
 	"github.com/millrace-db/millrace/internal/node"
 )
 
-// OperatorCommands is what a container needs, so that its image holds one binary.
-type OperatorCommands struct {
-	Writer  Writer  `cmd:"" help:"Run a service that owns partitions."`
-	Indexer Indexer `cmd:"" help:"Run a service that builds global indexes and change streams."`
-	Reader  Reader  `cmd:"" help:"Run a service that answers reads, or only routes."`
-	Secrets Secrets `cmd:"" help:"Generate a cluster's secrets, or print its AWS variables."`
-	Probe   Probe   `cmd:"" help:"Ask a health check, and fail unless it passes."`
-}
-
 // Probe asks one health check.
 type Probe struct {
 	URL     string        `arg:"" default:"http://127.0.0.1:8000/readyz" help:"The check to ask (default: ${default})."`

@@ -3,12 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -24,7 +22,7 @@ type Status struct {
 	JSON bool `help:"Print JSON, not tables."`
 }
 
-// Help is the command's long help.
+// Help gives examples.
 func (*Status) Help() string {
 	return `Any service answers for the whole database. Sizes and rates are estimates.
 
@@ -41,27 +39,9 @@ func (c *Status) Run(ctx context.Context) error {
 		return err
 	}
 	if c.JSON {
-		out := json.NewEncoder(os.Stdout)
-		out.SetIndent("", "  ")
-		return out.Encode(status)
+		return printJSON(status)
 	}
 	return printStatus(os.Stdout, &status)
-}
-
-// exchange sends a request to /millrace/PATH as JSON, and reads the reply likewise.
-func (c *Client) exchange(ctx context.Context, method, path string, request, reply any) (err error) {
-	var body []byte
-	if request != nil {
-		if body, err = json.Marshal(request); err != nil {
-			return err
-		}
-	}
-	response, err := c.Request(ctx, method, path, nil, body)
-	if err != nil {
-		return err
-	}
-	defer response.Close()
-	return json.NewDecoder(response).Decode(reply)
 }
 
 func printStatus(out io.Writer, status *cluster.Status) error {
@@ -96,8 +76,7 @@ func printStatus(out io.Writer, status *cluster.Status) error {
 	for _, r := range status.IndexRanges {
 		var holders []string
 		for _, h := range r.Holders {
-			state := map[string]string{"live": formatLag(h.Lag), "building": "building, " + humanize.Comma(h.Backfilled) + " items read"}
-			holders = append(holders, fmt.Sprintf("%s (%s)", h.Service, cmp.Or(state[h.State], h.State)))
+			holders = append(holders, fmt.Sprintf("%s (%s)", h.Service, formatHolder(h)))
 		}
 		row(r.ID, r.Table, r.Index, r.Start, humanize.IBytes(r.Bytes), strings.Join(holders, ", "))
 	}
@@ -111,14 +90,16 @@ func printStatus(out io.Writer, status *cluster.Status) error {
 	return w.Flush()
 }
 
-func formatLag(lag cluster.Lag) string {
-	return time.Duration(lag.LagSeconds * float64(time.Second)).Round(time.Millisecond).String()
+func formatHolder(h cluster.HolderStatus) string {
+	switch h.State {
+	case "live":
+		return formatLag(h.Lag)
+	case "building":
+		return "building, " + humanize.Comma(h.Backfilled) + " items read"
+	}
+	return h.State
 }
 
-// printable quotes text that could steer a terminal, as a user's key might.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
+func formatLag(lag cluster.Lag) string {
+	return time.Duration(lag.LagSeconds * float64(time.Second)).Round(time.Millisecond).String()
 }

@@ -14,14 +14,9 @@ import (
 	"github.com/millrace-db/millrace/internal/tail"
 )
 
-// StreamCommands is a group of commands.
-type StreamCommands struct {
-	Tail Tail `cmd:"" help:"Print a table's changes as they happen, or post them to a handler."`
-}
-
 // Tail is `millrace tail`.
 type Tail struct {
-	Client      `embed:""`
+	Client
 	Table       string        `arg:"" help:"Table to follow. It must have a stream."`
 	From        string        `default:"now" enum:"now,start" help:"Where to begin without a saved position: now, or the start of what is kept."`
 	Post        *url.URL      `placeholder:"URL" help:"Post batches to this handler, as Lambda would invoke it, instead of printing."`
