@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
 )
@@ -140,28 +142,28 @@ func (d *Description) addIndex(region string, table *schema.Table, x *schema.Ind
 	})
 }
 
-// Count fills in the numbers of items and bytes.
+// Count fills in the numbers of items and bytes. It asks for all at once, since each answer may take a
+// while when a service is down.
 func (d *Description) Count(ctx context.Context, db op.Tables, table *schema.Table) error {
-	stats, err := db.Stats(ctx, table, nil)
-	if err != nil {
-		return err
+	var counting errgroup.Group
+	count := func(x *schema.Index, items, bytes *int64) {
+		counting.Go(func() error {
+			stats, err := db.Stats(ctx, table, x)
+			if *items, *bytes = stats.Items, stats.Bytes; x != nil && op.Is(err, op.NotFound) {
+				return nil // the index has just been dropped
+			}
+			return err
+		})
 	}
-	d.ItemCount, d.TableSizeBytes = stats.Items, stats.Bytes
-	var indexes []*IndexDescription
+	count(nil, &d.ItemCount, &d.TableSizeBytes)
 	for i := range d.LocalSecondaryIndexes {
-		indexes = append(indexes, &d.LocalSecondaryIndexes[i])
+		x := &d.LocalSecondaryIndexes[i]
+		count(table.Index(*x.IndexName), &x.ItemCount, &x.IndexSizeBytes)
 	}
 	for i := range d.GlobalSecondaryIndexes {
 		if x := &d.GlobalSecondaryIndexes[i]; x.IndexStatus == Active {
-			indexes = append(indexes, &x.IndexDescription)
+			count(table.Index(*x.IndexName), &x.ItemCount, &x.IndexSizeBytes)
 		}
 	}
-	for _, x := range indexes {
-		stats, err := db.Stats(ctx, table, table.Index(*x.IndexName))
-		if err != nil && !op.Is(err, op.NotFound) { // the index has just been dropped
-			return err
-		}
-		x.ItemCount, x.IndexSizeBytes = stats.Items, stats.Bytes
-	}
-	return nil
+	return counting.Wait()
 }

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"fmt"
 	"strings"
 	"unicode/utf16"
 
@@ -47,11 +46,7 @@ func Name(nameOrARN *string) (string, error) {
 	var report validate.Report
 	name, field := validate.TableName(*nameOrARN), report.At("tableName")
 	// Unlike the operations on items, these count UTF-16 units and report the length first.
-	if units := utf16Length(name); units < validate.MinName {
-		field.Fail(name, fmt.Sprint("Member must have length greater than or equal to ", validate.MinName))
-	} else if units > validate.MaxName {
-		field.Fail(name, fmt.Sprint("Member must have length less than or equal to ", validate.MaxName))
-	}
+	field.Count(utf16Length(name), validate.MinName, validate.MaxName, func() string { return name })
 	if !validate.MatchesNamePattern(name) {
 		field.Fail(name, validate.NamePattern)
 	}

@@ -12,7 +12,6 @@ import (
 	"context"
 
 	"github.com/millrace-db/millrace/internal/api"
-	"github.com/millrace-db/millrace/internal/api/validate"
 	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
@@ -135,50 +134,6 @@ func nameMissing(err error, name string) error {
 		return op.Errorf(op.NotFound, "Requested resource not found: Table: %s not found", name)
 	}
 	return err
-}
-
-const maxListed = 100
-
-type listRequest struct {
-	ExclusiveStartTableName *string
-	Limit                   *int64
-}
-
-type listed struct {
-	TableNames             []string
-	LastEvaluatedTableName string `json:",omitempty"`
-}
-
-func (s service) listTables(ctx context.Context, _ *api.Call, request *listRequest) (*listed, error) {
-	var report validate.Report
-	limit, start := int64(maxListed), ""
-	if request.Limit != nil {
-		limit = *request.Limit
-		report.At("limit").Range(limit, 1, maxListed)
-	}
-	if request.ExclusiveStartTableName != nil {
-		start = *request.ExclusiveStartTableName
-		report.At("exclusiveStartTableName").Name(start)
-	}
-	if err := report.Err(); err != nil {
-		return nil, err
-	}
-	tables, err := s.db.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	page := &listed{TableNames: []string{}}
-	for _, table := range tables {
-		if table.Name <= start {
-			continue
-		}
-		if len(page.TableNames) == int(limit) {
-			page.LastEvaluatedTableName = page.TableNames[limit-1]
-			break
-		}
-		page.TableNames = append(page.TableNames, table.Name)
-	}
-	return page, nil
 }
 
 // isNew reports whether the table is being created. DynamoDB words some refusals differently then.
