@@ -41,7 +41,8 @@ func (t *Table) Project(x *Index, it item.Item) item.Item {
 	if x.Projection == ProjectAll {
 		return it
 	}
-	return it.Pick(append(t.KeyNames(x), x.Included...))
+	var names [32]string // room for any index, so that a write allocates only its entry
+	return it.Pick(append(t.appendKeyNames(names[:0], x), x.Included...))
 }
 
 // EntryChange is what a change to an item does to one index. Either key may be empty.

@@ -1,9 +1,7 @@
 package schema
 
 import (
-	"bytes"
 	"encoding/binary"
-	"math/bits"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -25,41 +23,8 @@ const (
 	ranged
 
 	hashedPrefixLen = 1 + 8
+	rangedPrefixLen = 1 + 4
 )
-
-// Span is the keys from Start up to, but not including, End.
-type Span struct {
-	Start, End Key
-}
-
-// Everything is the span of all keys.
-func Everything() Span { return Span{End: Key{ranged + 1}} }
-
-// Prefixed is the span of the keys that begin with prefix, which must hold a byte below 0xff.
-func Prefixed(prefix Key) Span {
-	end := slices.Clone(prefix)
-	for end[len(end)-1] == 0xff {
-		end = end[:len(end)-1]
-	}
-	end[len(end)-1]++
-	return Span{prefix, end}
-}
-
-// Segment is the i'th of n equal slices of the hash space. The last also holds all ranged tables.
-func Segment(i, n int) Span {
-	boundary := func(i int) Key {
-		hash, _ := bits.Div64(uint64(i), 0, uint64(n))
-		return HashBoundary(hash)
-	}
-	span := Everything()
-	if i > 0 {
-		span.Start = boundary(i)
-	}
-	if i+1 < n {
-		span.End = boundary(i + 1)
-	}
-	return span
-}
 
 // HashBoundary is the lowest placement with the given hash.
 func HashBoundary(hash uint64) Key { return binary.BigEndian.AppendUint64(Key{hashed}, hash) }
@@ -69,41 +34,6 @@ func HashedKey(name []byte) Key { return append(HashBoundary(xxhash.Sum64(name))
 
 // Next is the lowest key above k.
 func (k Key) Next() Key { return append(slices.Clip(k), 0) }
-
-// Contains reports whether k lies in the span.
-func (s Span) Contains(k Key) bool {
-	return bytes.Compare(s.Start, k) <= 0 && bytes.Compare(k, s.End) < 0
-}
-
-// Empty reports whether no key lies in the span.
-func (s Span) Empty() bool { return bytes.Compare(s.Start, s.End) >= 0 }
-
-// Equal reports whether two spans have the same bounds.
-func (s Span) Equal(other Span) bool {
-	return bytes.Equal(s.Start, other.Start) && bytes.Equal(s.End, other.End)
-}
-
-// Intersect returns the keys that lie in both spans.
-func (s Span) Intersect(other Span) Span {
-	if bytes.Compare(other.Start, s.Start) > 0 {
-		s.Start = other.Start
-	}
-	if bytes.Compare(other.End, s.End) < 0 {
-		s.End = other.End
-	}
-	return s
-}
-
-// Overlaps reports whether some key lies in both spans.
-func (s Span) Overlaps(other Span) bool { return !s.Intersect(other).Empty() }
-
-// After returns the part of the span that a read resuming after k has yet to cover.
-func (s Span) After(k Key, reverse bool) Span {
-	if reverse {
-		return s.Intersect(Span{s.Start, k})
-	}
-	return s.Intersect(Span{k.Next(), s.End})
-}
 
 // ItemKey returns the key of an item, whose key attributes must have been checked.
 func (t *Table) ItemKey(it item.Item) Key {
@@ -176,39 +106,4 @@ func appendValues(dst Key, values []item.Value) Key {
 		dst = v.AppendKey(dst)
 	}
 	return dst
-}
-
-// Bounds limits one key attribute. An absent value is no limit.
-type Bounds struct {
-	Low, High         item.Value
-	LowOpen, HighOpen bool       // the value itself is excluded
-	Prefix            item.Value // begins_with
-}
-
-// QuerySpan returns the rows of the table, or of its index x, that have the given hash values, whose
-// leading range attributes equal the given values, and whose next range attribute is within bounds.
-func (t *Table) QuerySpan(x *Index, hash, equal []item.Value, next Bounds) Span {
-	return next.within(appendValues(t.appendPlacement(make(Key, 0, 64), x, hash), equal))
-}
-
-// RangedSpan returns the rows of a ranged table whose partition key is within bounds.
-func (t *Table) RangedSpan(hash Bounds) Span { return hash.within(t.appendRangedPrefix(nil)) }
-
-func (b Bounds) within(prefix Key) Span {
-	prefix = slices.Clip(prefix)
-	if len(b.Prefix) > 0 {
-		return Prefixed(b.Prefix.AppendKeyPrefix(prefix))
-	}
-	span := Prefixed(prefix)
-	if len(b.Low) > 0 {
-		if span.Start = b.Low.AppendKey(prefix); b.LowOpen {
-			span.Start = Prefixed(span.Start).End
-		}
-	}
-	if len(b.High) > 0 {
-		if span.End = b.High.AppendKey(prefix); !b.HighOpen {
-			span.End = Prefixed(span.End).End
-		}
-	}
-	return span
 }

@@ -154,15 +154,15 @@ func (k KeySchema) All() []KeyAttribute { return slices.Concat(k.Hash, k.Range) 
 
 // KeyNames returns the attributes that identify a row of the table, or of its index x if that is
 // not nil. They are what a LastEvaluatedKey holds.
-func (t *Table) KeyNames(x *Index) []string {
-	attributes := t.Key.All()
-	if x != nil {
-		attributes = append(attributes, x.Key.All()...)
-	}
-	names := make([]string, 0, len(attributes))
-	for _, a := range attributes {
-		if !slices.Contains(names, a.Name) {
-			names = append(names, a.Name)
+func (t *Table) KeyNames(x *Index) []string { return t.appendKeyNames(make([]string, 0, 4), x) }
+
+func (t *Table) appendKeyNames(names []string, x *Index) []string {
+	key := t.KeyOf(x)
+	for _, attributes := range [...][]KeyAttribute{t.Key.Hash, t.Key.Range, key.Hash, key.Range} {
+		for _, a := range attributes {
+			if !slices.Contains(names, a.Name) {
+				names = append(names, a.Name)
+			}
 		}
 	}
 	return names
