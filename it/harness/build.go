@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,13 +12,6 @@ import (
 	"github.com/gofrs/flock"
 )
 
-var builds = map[string]func() (string, error){
-	"millrace": buildOnce("millrace"),
-	"writer":   buildOnce("writer"),
-	"indexer":  buildOnce("indexer"),
-	"reader":   buildOnce("reader"),
-}
-
 // binariesVariable names a directory of binaries to test, such as a release's, in place of this checkout's.
 const binariesVariable = "MILLRACE_TEST_BINARIES"
 
@@ -29,9 +21,9 @@ func Binary(t T, name string) string {
 	if dir := os.Getenv(binariesVariable); dir != "" {
 		return filepath.Join(dir, name)
 	}
-	path, err := builds[name]()
+	dir, err := build()
 	must(t, err)
-	return path
+	return filepath.Join(dir, name)
 }
 
 // Root returns the top directory of the checkout.
@@ -50,12 +42,9 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
 })
 
-func buildOnce(name string) func() (string, error) {
-	return sync.OnceValues(func() (string, error) { return build(name) })
-}
-
-// build writes to the same path on every run, because go build does not link again when it finds its target current.
-func build(name string) (string, error) {
+// build keeps the binaries in it/bin, because go build does not link again when it finds its target current.
+// Packages take turns, so that none replaces a binary which another is starting.
+var build = sync.OnceValues(func() (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
@@ -63,27 +52,18 @@ func build(name string) (string, error) {
 	if err := dependOnSource(root); err != nil {
 		return "", err
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(cache, "millrace-it", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))), name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return "", err
-	}
-	lock := flock.New(path + ".lock")
+	dir := filepath.Join(root, "it", "bin")
+	lock := flock.New(filepath.Join(dir, ".gitignore"))
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	defer lock.Close()
-
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/"+name)
-	cmd.Dir = root
+	cmd := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-ldflags=-w", "-o", dir, "./cmd/...")
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", name, err, output)
+		return "", fmt.Errorf("build the binaries: %w\n%s", err, output)
 	}
-	return path, nil
-}
+	return dir, nil
+})
 
 // dependOnSource lists the product's directories. The go command cannot see what a child process reads, but it
 // keys a cached result on the size and time of every file in the directories that the test itself has listed.
