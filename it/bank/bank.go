@@ -35,9 +35,9 @@ const (
 type Bank struct {
 	Accounts, Ledger *harness.Table
 
-	t       testing.TB
-	clients []*harness.Client
-	mirrors []*harness.Mirror
+	t         testing.TB
+	clients   []*harness.Client
+	followers []*harness.Follower
 
 	// Transfers can starve an audit of all accounts, as in DynamoDB. After some failures it holds them back,
 	// so that only an account that stays locked can stop it for good.
@@ -79,9 +79,9 @@ const (
 // Open creates the tables. Each request goes to any of the clients, which must read indexes strongly and never retry.
 func Open(t testing.TB, clients ...*harness.Client) *Bank {
 	b := &Bank{t: t, clients: clients}
-	b.Accounts = clients[0].NewTable("id:N", harness.GSI("by_balance", "balance:N"), harness.BothImages)
-	b.Ledger = clients[0].NewTable("id:S", harness.GSI("by_amount", "amount:N"), harness.BothImages)
-	b.mirrors = []*harness.Mirror{b.Accounts.NewMirror(), b.Ledger.NewMirror()}
+	b.Accounts = clients[0].NewTable("id:N", harness.GSI("by_balance", "balance:N"), harness.Stream(harness.NewAndOld))
+	b.Ledger = clients[0].NewTable("id:S", harness.GSI("by_amount", "amount:N"), harness.Stream(harness.NewAndOld))
+	b.followers = []*harness.Follower{b.Accounts.Follow(), b.Ledger.Follow()}
 	for id := range accounts {
 		b.Accounts.Put(harness.Item{"id": harness.N(id), "balance": harness.N(opening), "moves": harness.N(0)})
 	}
@@ -96,8 +96,8 @@ func (b *Bank) Staff(crew *harness.Crew, tellers int, pause time.Duration) {
 	crew.Go("token replay", 2*pause, b.replay)
 	crew.Go("audit", 2*pause, b.audit)
 	crew.Go("search for aborted entries", 2*pause, b.searchIndex)
-	for _, mirror := range b.mirrors {
-		mirror.Follow(crew, b.clients)
+	for _, follower := range b.followers {
+		follower.Staff(crew, b.clients)
 	}
 }
 

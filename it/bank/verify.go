@@ -41,8 +41,8 @@ func (b *Bank) Verify(client *harness.Client) {
 	b.Accounts.Via(client).RequireIndexesMatch()
 	b.Ledger.Via(client).RequireIndexesMatch()
 	entries := len(b.Ledger.Via(client).Items())
-	require.Equal(b.t, 2*accounts+2*entries, b.mirrors[0].RequireMatch(client), "changes of accounts")
-	require.Equal(b.t, entries, b.mirrors[1].RequireMatch(client), "changes of the ledger")
+	require.Equal(b.t, 2*accounts+2*entries, b.followers[0].RequireMatch(client), "changes of accounts")
+	require.Equal(b.t, entries, b.followers[1].RequireMatch(client), "changes of the ledger")
 	b.t.Logf("transfers: %d committed, %d aborted, %d of unknown outcome",
 		len(b.entries(committed)), len(b.entries(aborted)), len(b.entries(unknown)))
 }

@@ -77,6 +77,18 @@ func RequireItemsInAnyOrder(t testing.TB, want, got []Item, msgAndArgs ...any) {
 	require.Equal(t, FormatSorted(want), FormatSorted(got), msgAndArgs...)
 }
 
+// Compare returns an error unless a copy holds the same items as the table.
+func Compare(name string, copied, table []Item) error {
+	got, want := FormatSorted(copied), FormatSorted(table)
+	if slices.Equal(got, want) {
+		return nil
+	}
+	without := func(all, some []string) []string {
+		return slices.DeleteFunc(slices.Clone(all), func(text string) bool { return slices.Contains(some, text) })
+	}
+	return fmt.Errorf("%s has %d items for %d: it lacks %.200s and adds %.200s", name, len(got), len(want), without(want, got), without(got, want))
+}
+
 // Format returns readable text that is the same for two items exactly if they are equal.
 func Format(item Item) string {
 	if item == nil {
