@@ -13,6 +13,7 @@ import (
 )
 
 func TestAuthWithCredentials(t *testing.T) {
+	t.Parallel()
 	file := filepath.Join(t.TempDir(), "credentials")
 	require.NoError(t, os.WriteFile(file, []byte(`
 [app]
@@ -46,6 +47,7 @@ millrace_read_only = true
 }
 
 func TestAuthRefusesForeignPages(t *testing.T) {
+	t.Parallel()
 	keyless := harness.Serve(t).URL()
 	_, err := harness.Connect(t, keyless, harness.WithHeader("Origin", "https://pages.example")).ListTables(t.Context(), &dynamodb.ListTablesInput{})
 	harness.RequireError(t, err, "AccessDeniedException", "Origin")

@@ -32,6 +32,7 @@ func putMany(t *testing.T, db *harness.Client, tb *harness.Table, n int, nth fun
 }
 
 func TestBatchAcrossTables(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	first, second := db.NewTable("pk:N"), db.NewTable("pk:N")
 	secondARN := *second.Describe().TableArn
@@ -55,6 +56,7 @@ func TestBatchAcrossTables(t *testing.T) {
 }
 
 func TestBatchGetLeavesKeysBeyond16MB(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:N")
 	var keys []Item
@@ -80,6 +82,7 @@ func TestBatchGetLeavesKeysBeyond16MB(t *testing.T) {
 }
 
 func TestBatchRefusals(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	const key, arn = `{"pk":{"S":"a"}}`, "arn:aws:dynamodb:us-east-1:000000000000:table/TABLE"

@@ -24,6 +24,7 @@ func charged(c *types.ConsumedCapacity) string {
 }
 
 func TestCapacityOfWrites(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N", harness.GSI("global", "g:S", "held"), harness.LSI("local", "pk:S l:S"))
 	key, small, large := Item{"pk": S("p"), "sk": N(1)}, S("x"), S(strings.Repeat("x", 1024))
@@ -59,6 +60,7 @@ func TestCapacityOfWrites(t *testing.T) {
 }
 
 func TestCapacityOfReads(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N", harness.GSI("global", "l:N"), harness.LSI("local", "pk:S l:N", "KEYS_ONLY"))
 	putMany(t, db, tb, 3, func(i int) Item { return Item{"pk": S("p"), "sk": N(i), "l": N(i), "v": S(strings.Repeat("x", 4096))} })

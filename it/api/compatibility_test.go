@@ -32,6 +32,7 @@ func documentedOperations(t *testing.T) map[string]bool {
 }
 
 func TestCompatibilityPageAgreesWithSDKAndServer(t *testing.T) {
+	t.Parallel()
 	db, documented := connect(t), documentedOperations(t)
 	for service, client := range map[string]reflect.Type{"DynamoDB": reflect.TypeOf(db.Client), "DynamoDBStreams": reflect.TypeOf(db.Streams)} {
 		for method := range client.Methods() {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestExpressionsEditNestedDocuments(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	key := Item{"pk": S("a")}
@@ -43,6 +44,7 @@ func TestExpressionsEditNestedDocuments(t *testing.T) {
 }
 
 func TestExpressionThatIsRefusedChangesNothing(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	stored := Item{"pk": S("a"), "word": S("w")}
@@ -66,6 +68,7 @@ func TestExpressionThatIsRefusedChangesNothing(t *testing.T) {
 }
 
 func TestExpressionsShareTheirPlaceholders(t *testing.T) {
+	t.Parallel()
 	tb := connect(t).NewTable("pk:S sk:N")
 	for sk := range 6 {
 		tb.Put(Item{"pk": S("a"), "sk": N(sk), "a.b": N(sk % 3)})

@@ -12,11 +12,13 @@ import (
 )
 
 func TestHTTPUnknownOperation(t *testing.T) {
+	t.Parallel()
 	_, err := connect(t).ListGlobalTables(t.Context(), &dynamodb.ListGlobalTablesInput{})
 	harness.RequireError(t, err, "UnknownOperationException", `Millrace does not support the operation "DynamoDB_20120810.ListGlobalTables"`)
 }
 
 func TestHTTPOversizedRequest(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	_, err := db.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: tb.Name, Item: Item{"pk": S("a"), "v": S(strings.Repeat("x", 17<<20))}})
@@ -26,6 +28,7 @@ func TestHTTPOversizedRequest(t *testing.T) {
 
 // The SDK checks X-Amz-Crc32 itself.
 func TestHTTPCompressedReply(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb, want := db.NewTable("pk:S"), Item{"pk": S("a"), "v": S(strings.Repeat("text ", 10_000))}
 	tb.Put(want)
@@ -36,6 +39,7 @@ func TestHTTPCompressedReply(t *testing.T) {
 }
 
 func TestHTTPHealthAndMetrics(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	db.Call("ListTables", "{}")
 	for path, want := range map[string]string{

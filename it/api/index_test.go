@@ -13,6 +13,7 @@ import (
 )
 
 func TestIndexPagesAcrossHundredsOfEqualKeys(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N",
 		harness.GSI("global", "g:S"), harness.GSI("scattered", "g:S l:N"), harness.LSI("local", "pk:S l:N"),
@@ -38,6 +39,7 @@ func TestIndexPagesAcrossHundredsOfEqualKeys(t *testing.T) {
 }
 
 func TestIndexWithSeveralKeyAttributes(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:N", harness.GSI("multi", "h:S,i:N a:N,b:S,c:N"))
 	items := putMany(t, db, tb, 8, func(i int) Item {
@@ -67,6 +69,7 @@ func TestIndexWithSeveralKeyAttributes(t *testing.T) {
 }
 
 func TestIndexAttributesThatAreNotProjected(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N", harness.LSI("local", "pk:S l:N", "held"), harness.GSI("global", "l:N", "KEYS_ONLY"))
 	it := Item{"pk": S("p"), "sk": N(1), "l": N(2), "held": S("x"), "extra": S("y")}
@@ -90,6 +93,7 @@ func TestIndexAttributesThatAreNotProjected(t *testing.T) {
 }
 
 func TestIndexKeysAreChecked(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S", harness.GSI("by_g", "g:S"))
 	put := func(g string) string { return `{"TableName":"TABLE","Item":{"pk":{"S":"a"},"g":` + g + `}}` }
@@ -113,6 +117,7 @@ func TestIndexKeysAreChecked(t *testing.T) {
 }
 
 func TestIndexReadHeaderIsChecked(t *testing.T) {
+	t.Parallel()
 	db := connect(t, harness.WithIndexReads("soon"))
 	tb := db.NewTable("pk:S", harness.GSI("by_g", "g:S"))
 	_, err := db.Scan(t.Context(), &dynamodb.ScanInput{TableName: tb.Name, IndexName: new("by_g")})

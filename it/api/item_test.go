@@ -38,6 +38,7 @@ const (
 )
 
 func TestItemOfEveryTypeRoundTrips(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:B sk:N")
 	key := Item{"pk": B("\x00\xff"), "sk": N("-1.5")}
@@ -58,6 +59,7 @@ func TestItemOfEveryTypeRoundTrips(t *testing.T) {
 }
 
 func TestItemProjectedToNothingStillExists(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	tb.Put(Item{"pk": S("a")})
@@ -68,6 +70,7 @@ func TestItemProjectedToNothingStillExists(t *testing.T) {
 }
 
 func TestItemReturnValues(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	key := Item{"pk": S("a")}
@@ -104,6 +107,7 @@ func TestItemReturnValues(t *testing.T) {
 }
 
 func TestItemOfFailedConditionIsReturnedOnRequest(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	it := Item{"pk": S("a"), "n": N(1)}
@@ -121,6 +125,7 @@ func TestItemOfFailedConditionIsReturnedOnRequest(t *testing.T) {
 }
 
 func TestItemRefusals(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N")
 	const key = `{"pk":{"S":"a"},"sk":{"N":"1"}}`

@@ -12,6 +12,7 @@ import (
 )
 
 func TestLegacyWrites(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	key := Item{"pk": S("a")}
@@ -35,6 +36,7 @@ func TestLegacyWrites(t *testing.T) {
 }
 
 func TestLegacyUpdateThatOnlyDeletesCreatesNothing(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	key := Item{"pk": S("a")}
@@ -46,6 +48,7 @@ func TestLegacyUpdateThatOnlyDeletesCreatesNothing(t *testing.T) {
 }
 
 func TestLegacyFilterIsBoundedLikeAnExpression(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	_, err := db.Scan(t.Context(), &dynamodb.ScanInput{TableName: db.NewTable("pk:S").Name, ScanFilter: map[string]types.Condition{
 		"v": {ComparisonOperator: "IN", AttributeValueList: slices.Repeat([]harness.Value{N(1)}, 2048)},
@@ -54,6 +57,7 @@ func TestLegacyFilterIsBoundedLikeAnExpression(t *testing.T) {
 }
 
 func TestLegacyReads(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N")
 	items := putMany(t, db, tb, 6, func(i int) Item { return Item{"pk": S("p"), "sk": N(i), "v": N(i % 2)} })
@@ -75,6 +79,7 @@ func TestLegacyReads(t *testing.T) {
 }
 
 func TestLegacyRefusals(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	const keyed = `{"TableName":"TABLE","Key":{"pk":{"S":"a"}},`

@@ -18,6 +18,7 @@ func itemOfSize(sk, size int) Item {
 }
 
 func TestLimitOfItemSizeIsExact(t *testing.T) {
+	t.Parallel()
 	const limit = 400 << 10
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N")
@@ -47,6 +48,7 @@ func TestLimitOfItemSizeIsExact(t *testing.T) {
 }
 
 func TestLimitOfKeySize(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:S")
 	tb.Put(Item{"pk": S(strings.Repeat("k", 2048)), "sk": S(strings.Repeat("é", 512))})
@@ -62,6 +64,7 @@ func TestLimitOfKeySize(t *testing.T) {
 }
 
 func TestLimitOfOneMegabyteEndsAPage(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N", harness.GSI("global", "pk:S"))
 	putMany(t, db, tb, 25, func(i int) Item { return itemOfSize(i+1, 100<<10) })
@@ -81,6 +84,7 @@ func TestLimitOfOneMegabyteEndsAPage(t *testing.T) {
 }
 
 func TestLimitsOfTransactions(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N")
 	puts := func(n, size int) (steps []types.TransactWriteItem) {

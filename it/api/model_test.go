@@ -23,6 +23,7 @@ var (
 
 // TestModel sends random requests to a table and to a map, and requires the same answers.
 func TestModel(t *testing.T) {
+	t.Parallel()
 	// The letters are the types of the attributes pk, sk, a and b.
 	for i, kinds := range []string{"SSNB", "NBSS", "BNBN"} {
 		t.Run(kinds, func(t *testing.T) {

@@ -77,6 +77,7 @@ func (q partiQL) fill() {
 }
 
 func TestPartiQLWrites(t *testing.T) {
+	t.Parallel()
 	q := newPartiQL(t, "pk:S sk:N")
 	const where = " WHERE pk = 'it''s' AND sk = 1"
 	q.refuses("UPDATE $T SET n = 1"+where, "ConditionalCheckFailedException", "")
@@ -102,6 +103,7 @@ func TestPartiQLWrites(t *testing.T) {
 }
 
 func TestPartiQLPagesThroughKeyRanges(t *testing.T) {
+	t.Parallel()
 	q := newPartiQL(t, "pk:S sk:N")
 	q.fill()
 	for where, want := range map[string]string{
@@ -127,6 +129,7 @@ func TestPartiQLPagesThroughKeyRanges(t *testing.T) {
 }
 
 func TestPartiQLEndsAPageAtOneMegabyte(t *testing.T) {
+	t.Parallel()
 	q := newPartiQL(t, "id:S")
 	for _, id := range []string{"a", "b", "c", "d"} {
 		q.Put(Item{"id": S(id), "pad": S(strings.Repeat("x", 399<<10))})
@@ -135,12 +138,14 @@ func TestPartiQLEndsAPageAtOneMegabyte(t *testing.T) {
 }
 
 func TestPartiQLReadsOnlyItsSpanOfARangedTable(t *testing.T) {
+	t.Parallel()
 	q := newPartiQL(t, "pk:S sk:N", harness.Tag("millrace:partitioning", "range"))
 	q.fill()
 	require.Equal(t, "b1 b2 b3 (1)", q.pages("SELECT id FROM $T WHERE pk > 'a' AND pk < 'c'", 4))
 }
 
 func TestPartiQLReadsIndexes(t *testing.T) {
+	t.Parallel()
 	q := newPartiQL(t, "pk:S sk:N", harness.GSI("by_g", "g:N pk:S", "KEYS_ONLY"), harness.LSI("by_l", "pk:S l:N", "KEYS_ONLY"))
 	q.fill()
 	out := q.run("SELECT * FROM $T.by_g WHERE g = 2 AND pk >= 'b' ORDER BY pk DESC")
@@ -155,6 +160,7 @@ func TestPartiQLReadsIndexes(t *testing.T) {
 }
 
 func TestPartiQLBatchMembersFailAlone(t *testing.T) {
+	t.Parallel()
 	q := newPartiQL(t, "pk:S")
 	q.Put(Item{"pk": S("a"), "n": N(1)}, Item{"pk": S("b"), "n": N(1)})
 	batch := func(statements ...string) (responses []string, err error) {
@@ -193,6 +199,7 @@ func TestPartiQLBatchMembersFailAlone(t *testing.T) {
 }
 
 func TestPartiQLTransactions(t *testing.T) {
+	t.Parallel()
 	q := newPartiQL(t, "pk:S")
 	q.Put(Item{"pk": S("a"), "n": N(5)}, Item{"pk": S("gate"), "open": Bool(true)})
 	transact := func(token string, statements ...string) (*dynamodb.ExecuteTransactionOutput, error) {

@@ -13,6 +13,7 @@ import (
 )
 
 func TestQueryRangesInBothDirections(t *testing.T) {
+	t.Parallel()
 	tb := connect(t).NewTable("pk:S sk:S")
 	var items []Item
 	for _, sk := range []string{"a", "b", "b\x00", "ba", "c", "é"} {
@@ -43,6 +44,7 @@ func requirePagesBothWays(t *testing.T, tb *harness.Table, in dynamodb.QueryInpu
 }
 
 func TestQueryLimitCountsItemsBeforeTheFilter(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:N")
 	for i := range 4 {
@@ -63,6 +65,7 @@ func TestQueryLimitCountsItemsBeforeTheFilter(t *testing.T) {
 }
 
 func TestQueryListSortKeys(t *testing.T) {
+	t.Parallel()
 	tb := connect(t).NewTable("pk:S sk:L", harness.Tag("millrace:list-keys", "true"))
 	var items []Item
 	for _, sk := range []harness.Value{L(N(9), N(99)), L(N(90)), L(N(90), N(8)), L(N(90), N(85), N(70)), L(N(100))} {
@@ -81,6 +84,7 @@ func TestQueryListSortKeys(t *testing.T) {
 }
 
 func TestQueryRefusals(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S sk:S")
 	query := func(condition, value, more string) string {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestScanSegmentsCoverEachItemOnce(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	for _, partitioning := range [][]harness.TableOption{nil, {harness.Tag("millrace:partitioning", "range")}} {
 		tb := db.NewTable("pk:N", append(partitioning, harness.GSI("by_g", "g:N"))...)
@@ -28,6 +29,7 @@ func TestScanSegmentsCoverEachItemOnce(t *testing.T) {
 }
 
 func TestScanOfRangedTableReadsOnlyWhatTheFilterBounds(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:N sk:N", harness.Tag("millrace:partitioning", "range"))
 	items := putMany(t, db, tb, 40, func(i int) Item { return Item{"pk": N(i/2 - 5), "sk": N(i % 2)} })
@@ -56,6 +58,7 @@ func TestScanOfRangedTableReadsOnlyWhatTheFilterBounds(t *testing.T) {
 }
 
 func TestScanRefusals(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	refusedWith(t, db, tb, "Scan", map[string]string{

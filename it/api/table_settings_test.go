@@ -13,6 +13,7 @@ import (
 )
 
 func TestTableTags(t *testing.T) {
+	t.Parallel()
 	db, ctx := connect(t), t.Context()
 	arn := db.NewTable("pk:S", harness.Tag("team", "a"), harness.Tag("millrace:partitioning", "range")).Describe().TableArn
 	tag := func(key, value string) error {
@@ -46,6 +47,7 @@ func TestTableTags(t *testing.T) {
 }
 
 func TestTableLayoutTags(t *testing.T) {
+	t.Parallel()
 	table := connect(t).NewTable("pk:S sk:L", harness.GSI("by_g", "g:S"),
 		harness.Tag("millrace:list-keys", "true"), harness.Tag("millrace:scatter-indexes", "by_g")).Describe()
 	require.EqualValues(t, "L", table.AttributeDefinitions[1].AttributeType)
@@ -53,6 +55,7 @@ func TestTableLayoutTags(t *testing.T) {
 }
 
 func TestTableTimeToLiveSetting(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	set := func(attribute string, enabled bool) error {
@@ -72,6 +75,7 @@ func TestTableTimeToLiveSetting(t *testing.T) {
 }
 
 func TestTableInquiries(t *testing.T) {
+	t.Parallel()
 	db, ctx := connect(t), t.Context()
 	table := db.NewTable("pk:S").Describe()
 	kinesis, err := db.DescribeKinesisStreamingDestination(ctx, &dynamodb.DescribeKinesisStreamingDestinationInput{TableName: table.TableName})

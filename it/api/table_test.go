@@ -19,6 +19,7 @@ func capacityUnits(read, write int64) *types.ProvisionedThroughput {
 }
 
 func TestTableLifecycle(t *testing.T) {
+	t.Parallel()
 	db, ctx := connect(t), t.Context()
 	in := harness.Definition("pk:S sk:N", harness.GSI("wide", "z:S,y:N x:B,sk:N", "note"), harness.LSI("near", "pk:S l:S", "KEYS_ONLY"))
 	in.DeletionProtectionEnabled, in.TableClass = new(true), types.TableClassStandardInfrequentAccess
@@ -61,6 +62,7 @@ func TestTableLifecycle(t *testing.T) {
 }
 
 func TestTableCounts(t *testing.T) {
+	t.Parallel()
 	tb := connect(t).NewTable("pk:S", harness.GSI("by_g", "g:S"))
 	tb.Put(Item{"pk": S("a"), "g": S("x")}, Item{"pk": S("b")})
 	harness.Eventually(t, func() error {
@@ -73,6 +75,7 @@ func TestTableCounts(t *testing.T) {
 }
 
 func TestTableListing(t *testing.T) {
+	t.Parallel()
 	db, prefix := connect(t), harness.TableName()
 	for _, suffix := range []string{".b", ".a", ".C"} {
 		db.NewTable("pk:S", func(in *dynamodb.CreateTableInput) { in.TableName = new(prefix + suffix) })
@@ -87,6 +90,7 @@ func TestTableListing(t *testing.T) {
 }
 
 func TestTableDefinitionsRefused(t *testing.T) {
+	t.Parallel()
 	db, name := connect(t), harness.TableName()
 	key := func(parts ...string) string {
 		for i, part := range parts {
@@ -163,6 +167,7 @@ func updater(t *testing.T, db *harness.Client, tb *harness.Table) func(dynamodb.
 }
 
 func TestTableBilling(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S", harness.GSI("by_g", "g:S"))
 	update := updater(t, db, tb)
@@ -192,6 +197,7 @@ func TestTableBilling(t *testing.T) {
 }
 
 func TestTableIndexChanges(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	update := updater(t, db, tb)
@@ -226,6 +232,7 @@ func TestTableIndexChanges(t *testing.T) {
 }
 
 func TestTableStreamSetting(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	update := updater(t, db, db.NewTable("pk:S"))
 	on := dynamodb.UpdateTableInput{StreamSpecification: &types.StreamSpecification{StreamEnabled: new(true), StreamViewType: types.StreamViewTypeKeysOnly}}

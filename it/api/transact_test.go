@@ -40,6 +40,7 @@ func requireCanceled(t *testing.T, err error, codes ...string) []types.Cancellat
 }
 
 func TestTransactEveryActionAcrossTables(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	first, second := db.NewTable("pk:N"), db.NewTable("pk:N")
 	one, two := Item{"pk": N(1)}, Item{"pk": N(2)}
@@ -59,6 +60,7 @@ func TestTransactEveryActionAcrossTables(t *testing.T) {
 }
 
 func TestTransactCancellationGivesReasonsAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:N", harness.GSI("by_g", "g:S"))
 	text := Item{"pk": N(1), "n": S("text")}
@@ -81,6 +83,7 @@ func TestTransactCancellationGivesReasonsAndChangesNothing(t *testing.T) {
 }
 
 func TestTransactTokenMakesRepeatsHarmless(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:N")
 	key, token := Item{"pk": N(1)}, fmt.Sprintf("%.36s", *tb.Name)
@@ -101,6 +104,7 @@ func TestTransactTokenMakesRepeatsHarmless(t *testing.T) {
 }
 
 func TestTransactRefusals(t *testing.T) {
+	t.Parallel()
 	db := connect(t)
 	tb := db.NewTable("pk:S")
 	const keyed = `{"TableName":"TABLE","Key":{"pk":{"S":"a"}}}`

@@ -4,7 +4,6 @@ package cli_test
 import (
 	"bufio"
 	"errors"
-	"net"
 	"os"
 	"strings"
 	"syscall"
@@ -25,6 +24,7 @@ func output(t *testing.T, env []string, binary string, args ...string) string {
 }
 
 func TestEveryBinaryExplainsItself(t *testing.T) {
+	t.Parallel()
 	for _, binary := range []string{"millrace", "writer", "indexer", "reader"} {
 		require.Regexp(t, `^`+binary+` \S+ go1\.\S+ \w+/\w+\n$`, output(t, nil, binary, "--version"))
 		require.Contains(t, output(t, []string{"MILLRACE_VERSION=v1"}, binary, "--help"), "Examples:")
@@ -33,20 +33,14 @@ func TestEveryBinaryExplainsItself(t *testing.T) {
 }
 
 func TestCompletion(t *testing.T) {
+	t.Parallel()
 	require.Regexp(t, `^complete -C /\S+ millrace\n$`, output(t, []string{"SHELL=/bin/bash"}, "millrace", "completion"))
 	require.Equal(t, "serve\n", output(t, []string{"COMP_LINE=millrace ser"}, "millrace"))
 	require.Equal(t, "eventual\n", output(t, []string{"COMP_LINE=millrace serve --index-reads ev"}, "millrace"))
 }
 
-// vacantAddress returns a loopback address that nothing listens on.
-func vacantAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
-}
-
 func TestFailuresHaveACodeAndAdvice(t *testing.T) {
+	t.Parallel()
 	secrets := t.TempDir()
 	output(t, nil, "millrace", "secrets", "init", secrets)
 	open, guarded := harness.Serve(t), harness.Serve(t, "--credentials", secrets+"/credentials")
@@ -62,7 +56,7 @@ func TestFailuresHaveACodeAndAdvice(t *testing.T) {
 		{2, "at least 128MiB", []string{"serve", anyPort, "--temp", "--memory", "1MB"}},
 		{2, "cannot go with --data", []string{"serve", anyPort, "--temp", "--data", open.Dir}},
 		{2, "must name a directory", []string{"serve", anyPort, "--data", ""}},
-		{3, "millrace serve", []string{"status", "--endpoint", "http://" + vacantAddress(t)}},
+		{3, "millrace serve", []string{"status", "--endpoint", "http://" + harness.FreeAddress(t)}},
 		{4, "AWS_ACCESS_KEY_ID", []string{"status", "--endpoint", guarded.URL()}},
 		{4, "AWS_ACCESS_KEY_ID", []string{"demo", "--endpoint", guarded.URL()}},
 		{5, "another --listen", []string{"serve", "--temp", "--listen", open.Address}},
@@ -80,7 +74,8 @@ func TestFailuresHaveACodeAndAdvice(t *testing.T) {
 }
 
 func TestServiceWithoutALogSaysWhatToCheck(t *testing.T) {
-	writer := harness.NewProcess(t, "writer", "writer", "--nats", "nats://"+vacantAddress(t))
+	t.Parallel()
+	writer := harness.NewProcess(t, "writer", "writer", "--nats", "nats://"+harness.FreeAddress(t))
 	writer.Start()
 	harness.Eventually(t, func() error {
 		if !strings.Contains(writer.Log(), "check --nats") {
@@ -92,6 +87,7 @@ func TestServiceWithoutALogSaysWhatToCheck(t *testing.T) {
 }
 
 func TestTemporaryServerPrintsItsURLAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	temp := t.TempDir()
 	cmd := harness.Command(t, "millrace", "serve")
 	cmd.Env = append(cmd.Env, "TMPDIR="+temp, "MILLRACE_TEMP=true", "MILLRACE_LISTEN=127.0.0.1:0")
@@ -112,6 +108,7 @@ func TestTemporaryServerPrintsItsURLAndLeavesNothing(t *testing.T) {
 }
 
 func TestDemoTouchesOnlyItsOwnTables(t *testing.T) {
+	t.Parallel()
 	server := harness.Serve(t)
 	db := harness.Connect(t, server.URL())
 	demo := func(args ...string) harness.Result {

@@ -3,6 +3,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 
@@ -11,6 +12,8 @@ import (
 
 	"github.com/millrace-db/millrace/it/harness"
 )
+
+func TestMain(m *testing.M) { os.Exit(harness.Overlap(m, 6)) }
 
 var standard = harness.Shape{Logs: 1, Writers: 2, Indexers: 1, Readers: 1, Partitions: 4}
 

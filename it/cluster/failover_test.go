@@ -1,12 +1,15 @@
 package cluster_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http/httptrace"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
@@ -26,7 +29,7 @@ func TestWriterFailover(t *testing.T) {
 			t.Parallel()
 			c := start(t, standard)
 			db := strong(t, c.Readers[0])
-			load := db.NewLoadTable().StartLoad()
+			load := db.NewLoadTable().StartBurstyLoad()
 			for _, writer := range c.Writers {
 				c.WaitSpread()
 				load.Advance(20)
@@ -122,10 +125,13 @@ func TestRollingRestartCausesNoError(t *testing.T) {
 	c := start(t, harness.Shape{Logs: 1, Writers: 2, Indexers: 2, Readers: 2, Routers: 1, Partitions: 4})
 	db := strong(t, c.Routers[0], harness.WithRetries())
 	table := db.NewLoadTable()
-	load := table.StartLoad()
-	indexFailures := background(t, func() error {
-		_, err := db.Scan(t.Context(), &dynamodb.ScanInput{TableName: table.Name, IndexName: new("by_team"), Limit: new(int32(5))})
-		return err
+	load := table.StartBurstyLoad()
+	crew := harness.NewCrew(t, 1)
+	crew.Go("index scan", 5*time.Millisecond, func(context.Context, *rand.Rand) error {
+		if _, err := db.Scan(t.Context(), &dynamodb.ScanInput{TableName: table.Name, IndexName: new("by_team"), Limit: new(int32(5))}); err != nil {
+			return harness.Wrongf("%w", err)
+		}
+		return nil
 	})
 	for _, service := range slices.Concat(c.Writers, c.Indexers, c.Readers) {
 		load.Advance(10)
@@ -137,38 +143,16 @@ func TestRollingRestartCausesNoError(t *testing.T) {
 	}
 	c.WaitSpread()
 	load.Advance(10)
-	require.Empty(t, indexFailures())
+	crew.Stop()
 	require.Empty(t, load.Failures())
 	load.Verify(db)
-}
-
-// background repeats a request until the function it returns is called, which gives the failures.
-func background(t *testing.T, request func() error) func() []error {
-	stop, result := make(chan struct{}), make(chan []error)
-	go func() {
-		var failures []error
-		for {
-			select {
-			case <-stop:
-				result <- failures
-				return
-			default:
-				if err := request(); err != nil {
-					failures = append(failures, err)
-				}
-			}
-		}
-	}()
-	finish := sync.OnceValue(func() []error { close(stop); return <-result })
-	t.Cleanup(func() { finish() })
-	return finish
 }
 
 func TestLossOfAnyOneLogNode(t *testing.T) {
 	t.Parallel()
 	c := start(t, harness.Shape{Logs: 3, Writers: 2, Indexers: 1, Readers: 1, Partitions: 2})
 	db := strong(t, c.Readers[0])
-	load := db.NewLoadTable().StartLoad()
+	load := db.NewLoadTable().StartBurstyLoad()
 	for _, node := range c.Logs {
 		load.Advance(10)
 		load.LongestStall()

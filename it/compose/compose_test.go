@@ -6,10 +6,8 @@ package compose_test
 
 import (
 	"crypto/rand"
-	"net"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -47,13 +45,11 @@ func up(t *testing.T) {
 // start brings up a new stack and returns its endpoint.
 func start(t *testing.T) string {
 	project := "millrace-test-" + strings.ToLower(rand.Text()[:8])
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
+	_, port, _ := strings.Cut(harness.FreeAddress(t), ":")
 	t.Setenv("COMPOSE_PROJECT_NAME", project)
 	t.Setenv("MILLRACE_IMAGE", project)
 	t.Setenv("MILLRACE_INDEX_READS", "strong") // which the API tests assume
-	t.Setenv("MILLRACE_PORT", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	t.Setenv("MILLRACE_PORT", port)
 	if os.Getenv("MILLRACE_GO_IMAGE") == "" {
 		importStandIn(t, project+"-go")
 		t.Setenv("MILLRACE_GO_IMAGE", project+"-go")
@@ -65,7 +61,7 @@ func start(t *testing.T) string {
 		compose(t, "down", "--volumes", "--rmi", "all", "--timeout", "0")
 	})
 	up(t)
-	return "http://" + listener.Addr().String()
+	return "http://127.0.0.1:" + port
 }
 
 // awsKey reads the output of the documented command.

@@ -3,15 +3,8 @@ package console_test
 import (
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-
 	"github.com/millrace-db/millrace/it/harness"
 )
-
-func withStream(in *dynamodb.CreateTableInput) {
-	in.StreamSpecification = &types.StreamSpecification{StreamEnabled: new(true), StreamViewType: types.StreamViewTypeNewAndOldImages}
-}
 
 func TestHistoryOfDeletedItem(t *testing.T) {
 	db := connect(t)
@@ -35,7 +28,7 @@ func TestTailResumesAfterRestart(t *testing.T) {
 	browser(t)
 	own := harness.Serve(t)
 	db := harness.Connect(t, own.URL(), harness.WithRetries())
-	tb := db.NewTable("pk:S", withStream)
+	tb := db.NewTable("pk:S", harness.Stream(harness.NewAndOld))
 	p := openTable(t, db, tb, "tail")
 	p.see("Live 0 seen")
 	tb.Put(Item{"pk": S("a"), "n": N(1)}, Item{"pk": S("a"), "n": N(2)})

@@ -135,7 +135,7 @@ func TestEditingByKeyboardAlone(t *testing.T) {
 func TestMarkupStaysText(t *testing.T) {
 	const markup = `<img src=x onerror=alert(1)></textarea><b id=planted>`
 	db := connect(t)
-	tb := db.NewTable("pk:S", withStream)
+	tb := db.NewTable("pk:S", harness.Stream(harness.NewAndOld))
 	p := openTable(t, db, tb, "tail")
 	requireText := func() {
 		t.Helper()

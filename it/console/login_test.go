@@ -39,7 +39,7 @@ func (p *page) signIn(id, secret string) {
 func TestLogin(t *testing.T) {
 	browser(t)
 	guarded := harness.Serve(t, "--credentials", writeFile(t, []byte(keys)))
-	tb := harness.Connect(t, guarded.URL(), harness.WithCredentials("admin", secret)).NewTable("pk:S", withStream)
+	tb := harness.Connect(t, guarded.URL(), harness.WithCredentials("admin", secret)).NewTable("pk:S", harness.Stream(harness.NewAndOld))
 	item := Item{"pk": S("a key (with) 'marks' + é!"), "note": S("private")}
 	tb.Put(item)
 

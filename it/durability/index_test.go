@@ -77,8 +77,8 @@ func TestIndexLag(t *testing.T) {
 		if c.waits {
 			harness.RequireItems(t, []harness.Item{item}, query(), name)
 		} else {
-			if early := time.Since(start) < lag/2; early {
-				require.Empty(t, query(), name)
+			if found := query(); time.Since(start) < lag { // a slow machine may get here too late to see it
+				require.Empty(t, found, name)
 			}
 			harness.Eventually(t, func() error {
 				if len(query()) == 0 {

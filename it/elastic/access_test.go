@@ -17,6 +17,7 @@ import (
 )
 
 func TestAReadOnlyKeyMayLookAndRouteButNotOrder(t *testing.T) {
+	t.Parallel()
 	keys := filepath.Join(t.TempDir(), "credentials")
 	require.NoError(t, os.WriteFile(keys, []byte(`
 [operator]

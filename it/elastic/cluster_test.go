@@ -20,6 +20,7 @@ import (
 )
 
 func TestAClusterGrowsAndShrinksUnderLoad(t *testing.T) {
+	t.Parallel()
 	c := harness.NewCluster(t, harness.Shape{Logs: 1, Writers: 3, Indexers: 3, Readers: 1, Partitions: 6})
 	writers, indexers := c.Writers, c.Indexers
 	c.Writers, c.Indexers = writers[:2], indexers[:2]
@@ -80,6 +81,7 @@ func (o operator) process(services []*harness.Process, id catalog.ServiceID) *ha
 }
 
 func TestStepsSurviveTheLossOfAWriter(t *testing.T) {
+	t.Parallel()
 	c := harness.StartCluster(t, harness.Shape{Logs: 1, Writers: 2, Indexers: 1, Readers: 1, Partitions: 2})
 	c.WaitSpread()
 	o := operate(t, c.Readers[0])
@@ -132,6 +134,7 @@ func (s spy) Do(request *http.Request) (*http.Response, error) {
 }
 
 func TestDirectRouting(t *testing.T) {
+	t.Parallel()
 	c := harness.StartCluster(t, harness.Shape{Logs: 1, Writers: 2, Routers: 1, Partitions: 2})
 	c.WaitSpread()
 	o := operate(t, c.Routers[0])

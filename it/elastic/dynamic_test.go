@@ -13,6 +13,7 @@ import (
 )
 
 func TestDynamicSplitsBySizeAndAroundAHotKey(t *testing.T) {
+	t.Parallel()
 	c := harness.NewCluster(t, harness.Shape{Logs: 1, Writers: 2, Partitions: 1})
 	writers := c.Writers
 	c.Writers = writers[:1]

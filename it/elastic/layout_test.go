@@ -15,6 +15,7 @@ import (
 )
 
 func TestRangeTables(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t, "--partitions", "2"))
 	ranged := harness.Tag("millrace:partitioning", "range")
 	tb := o.NewTable("pk:N sk:N", ranged, harness.GSI("global", "g:N"), harness.LSI("local", "pk:N g:N"))
@@ -75,6 +76,7 @@ func pages(t *testing.T, db *harness.Client, in dynamodb.QueryInput) (all []stri
 }
 
 func TestAScatterIndexAnswersLikeAGlobalOne(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t, "--partitions", "3"))
 	tb := o.NewTable("pk:N", harness.Tag("millrace:scatter-indexes", "scatter"),
 		harness.GSI("global", "g:N r:N", "odd"), harness.GSI("scatter", "g:N r:N", "odd"))
@@ -112,6 +114,7 @@ func TestAScatterIndexAnswersLikeAGlobalOne(t *testing.T) {
 }
 
 func TestAScatterIndexPagesByBytesLikeAGlobalOne(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t, "--partitions", "2"))
 	tb := o.NewTable("pk:N", harness.Tag("millrace:scatter-indexes", "scatter"), harness.GSI("global", "g:N pk:N"), harness.GSI("scatter", "g:N pk:N"))
 	for i := range 24 {
@@ -128,6 +131,7 @@ func TestAScatterIndexPagesByBytesLikeAGlobalOne(t *testing.T) {
 }
 
 func TestListSortKeys(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t, "--partitions", "2"))
 	_, err := o.CreateTable(t.Context(), harness.Definition("pk:S sk:L"))
 	harness.RequireError(t, err, "ValidationException", "Member must satisfy enum value set")

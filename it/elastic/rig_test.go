@@ -17,6 +17,8 @@ import (
 	"github.com/millrace-db/millrace/it/harness"
 )
 
+func TestMain(m *testing.M) { os.Exit(harness.Overlap(m, 3)) }
+
 type Item = harness.Item
 
 var S, N, L = harness.S, harness.N[int], harness.L

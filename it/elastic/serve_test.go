@@ -22,6 +22,7 @@ func (o operator) ranges(table *harness.Table, index string) []cluster.RangeStat
 }
 
 func TestSplitsAndMergesUnderLoad(t *testing.T) {
+	t.Parallel()
 	server := harness.Serve(t)
 	o := operate(t, server)
 	tr := startTraffic(t, o.Client)
@@ -54,6 +55,7 @@ func TestSplitsAndMergesUnderLoad(t *testing.T) {
 }
 
 func TestStepsSurviveAKill(t *testing.T) {
+	t.Parallel()
 	server := harness.Serve(t, "--partitions", "2", "--history", "0")
 	tr := startTraffic(t, operate(t, server).Client)
 	random := rand.New(rand.NewPCG(1, 1))
@@ -87,12 +89,10 @@ func TestStepsSurviveAKill(t *testing.T) {
 }
 
 func TestTokensAndExpiryFollowTheirItems(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t))
 	tb := o.NewTable("pk:N")
-	_, err := o.UpdateTimeToLive(t.Context(), &dynamodb.UpdateTimeToLiveInput{
-		TableName: tb.Name, TimeToLiveSpecification: &types.TimeToLiveSpecification{AttributeName: new("until"), Enabled: new(true)},
-	})
-	require.NoError(t, err)
+	tb.SetTTL("until", true)
 	const n = 12
 	addOnce := func() {
 		for i := range n {
@@ -124,6 +124,7 @@ func TestTokensAndExpiryFollowTheirItems(t *testing.T) {
 }
 
 func TestPoliciesAreChosenAndKept(t *testing.T) {
+	t.Parallel()
 	server := harness.Serve(t, "--partitions", "2", "--policy", "fixed")
 	o := operate(t, server)
 	require.Equal(t, "nothing to do\n", o.run("rebalance", "--dry-run"))
@@ -142,6 +143,7 @@ func TestPoliciesAreChosenAndKept(t *testing.T) {
 }
 
 func TestBadOrdersAreRefused(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t, "--partitions", "4"))
 	tb := o.NewTable("pk:N")
 	for want, args := range map[string][]any{
@@ -169,6 +171,7 @@ func TestBadOrdersAreRefused(t *testing.T) {
 }
 
 func TestStatusShowsSizeLoadAndHotKeys(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t))
 	tb := o.NewTable("pk:S sk:N")
 	harness.Eventually(t, func() error {
@@ -187,6 +190,7 @@ func TestStatusShowsSizeLoadAndHotKeys(t *testing.T) {
 }
 
 func TestStatusShowsIndexLag(t *testing.T) {
+	t.Parallel()
 	o := operate(t, harness.Serve(t, "--index-lag", "1h"))
 	tb := o.NewTable("pk:S", harness.GSI("global", "g:S"))
 	tb.Put(Item{"pk": S("a"), "g": S("b")})

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,16 +26,12 @@ type traffic struct {
 	*harness.Load
 	loaded, bank, shelf *harness.Table
 	db                  *harness.Client
-
-	stop func()
-
-	mu              sync.Mutex
-	rounds          map[string]int
-	failures, wrong []error
+	crew                *harness.Crew
+	failure             atomic.Pointer[error] // the first of the crew's that is more than "try again"
 }
 
 func startTraffic(t *testing.T, db *harness.Client) *traffic {
-	tr := &traffic{db: db, loaded: db.NewLoadTable(), bank: db.NewTable("pk:N"), rounds: map[string]int{}}
+	tr := &traffic{db: db, loaded: db.NewLoadTable(), bank: db.NewTable("pk:N"), crew: harness.NewCrew(t, 1)}
 	tr.shelf = db.NewTable("pk:N", harness.GSI("global", "g:N pk:N"), harness.GSI("scatter", "all:S pk:N"), harness.Tag("millrace:scatter-indexes", "scatter"))
 	for i := range shelved {
 		tr.shelf.Put(Item{"pk": N(i), "g": N(i % 10), "all": S("all")})
@@ -43,42 +39,23 @@ func startTraffic(t *testing.T, db *harness.Client) *traffic {
 	for i := range accounts {
 		tr.bank.Put(Item{"pk": N(i), "balance": N(0)})
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	tr.stop = func() {
-		cancel()
-		running.Wait()
-	}
-	t.Cleanup(tr.stop)
-	for name, round := range map[string]func() error{
-		"transfer": tr.transfer, "another transfer": tr.transfer, "audit": tr.audit,
-		"scan": func() error { return tr.scan(nil) }, "index scan": func() error { return tr.scan(new("global")) }, "scatter query": tr.query,
-	} {
-		tr.rounds[name] = 0
-		defer running.Go(func() {
-			for ctx.Err() == nil {
-				tr.note(name, round())
-				time.Sleep(5 * time.Millisecond) // leaves the servers some of the machine
+	repeat := func(name string, round func() error) {
+		tr.crew.Go(name, 20*time.Millisecond, func(context.Context, *rand.Rand) error {
+			err := round()
+			if err != nil && !client.TurnedAway(err) {
+				tr.failure.CompareAndSwap(nil, new(fmt.Errorf("%s: %w", name, err)))
 			}
+			return err
 		})
 	}
-	tr.Load = tr.loaded.StartLoad()
+	repeat("transfer", tr.transfer)
+	repeat("transfer", tr.transfer)
+	repeat("audit", tr.audit)
+	repeat("scan", func() error { return tr.scan(nil) })
+	repeat("index scan", func() error { return tr.scan(new("global")) })
+	repeat("scatter query", tr.query)
+	tr.Load = tr.loaded.StartBurstyLoad()
 	return tr
-}
-
-var errWrong = errors.New("wrong answer")
-
-func (tr *traffic) note(name string, err error) {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	switch {
-	case err == nil:
-		tr.rounds[name]++
-	case errors.Is(err, errWrong):
-		tr.wrong = append(tr.wrong, fmt.Errorf("%s: %w", name, err))
-	case !client.TurnedAway(err):
-		tr.failures = append(tr.failures, fmt.Errorf("%s: %w", name, err))
-	}
 }
 
 func (tr *traffic) transfer() error {
@@ -107,7 +84,7 @@ func (tr *traffic) audit() error {
 		total += number(response.Item["balance"])
 	}
 	if total != 0 {
-		return fmt.Errorf("%w: the balances add up to %d", errWrong, total)
+		return harness.Wrongf("the balances add up to %d", total)
 	}
 	return nil
 }
@@ -161,7 +138,7 @@ func upTo(from, to int) (all []int) {
 
 func wholeShelf(keys []int) error {
 	if !slices.Equal(keys, upTo(0, shelved)) {
-		return fmt.Errorf("%w: the pages held %v", errWrong, keys)
+		return harness.Wrongf("the pages held %v", keys)
 	}
 	return nil
 }
@@ -169,19 +146,22 @@ func wholeShelf(keys []int) error {
 // requireNoFailure stops the traffic, and requires that no request failed.
 func (tr *traffic) requireNoFailure(t *testing.T) {
 	t.Helper()
-	tr.stop()
-	require.NoError(t, errors.Join(append(tr.Failures(), tr.failures...)...))
+	tr.crew.Stop()
+	require.NoError(t, errors.Join(tr.Failures()...))
+	if failure := tr.failure.Load(); failure != nil {
+		t.Fatal(*failure)
+	}
 }
 
 // verify stops the traffic, and requires that no answer was wrong and that the data is right.
 func (tr *traffic) verify(t *testing.T, db *harness.Client) {
 	t.Helper()
-	tr.stop()
+	tr.crew.Stop()
 	tr.Verify(db)
-	require.NoError(t, errors.Join(tr.wrong...))
 	tr.db = db
 	// The transactions that a crash left prepared hold their items until they are recovered.
 	harness.Eventually(t, tr.audit)
 	require.NoError(t, errors.Join(tr.scan(nil), tr.scan(new("global")), tr.query()))
-	require.Positive(t, tr.rounds["transfer"]*tr.rounds["scan"]*tr.rounds["index scan"]*tr.rounds["scatter query"], tr.rounds)
+	rounds := tr.crew.Successes()
+	require.Positive(t, rounds["transfer"]*rounds["scan"]*rounds["index scan"]*rounds["scatter query"], rounds)
 }

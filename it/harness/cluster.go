@@ -2,7 +2,6 @@ package harness
 
 import (
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,30 +46,17 @@ func NewCluster(t T, shape Shape) *Cluster {
 }
 
 func newLogNodes(t T, n int) []*Process {
-	addresses := freeAddresses(t, 2*n)
-	routes := addresses[n:]
-	nodes := make([]*Process, n)
+	nodes, routes := make([]*Process, n), make([]string, n)
 	for i := range nodes {
-		node := NewProcess(t, fmt.Sprint("log-", i), "millrace", "log")
-		node.Address = addresses[i]
+		nodes[i] = NewProcess(t, fmt.Sprint("log-", i), "millrace", "log")
+		nodes[i].Address, routes[i] = FreeAddress(t), FreeAddress(t)
+	}
+	for i, node := range nodes {
 		if n > 1 {
 			node.Args = append(node.Args, "--name", node.Name, "--cluster", routes[i], "--routes", strings.Join(routes, ","))
 		}
-		nodes[i] = node
 	}
 	return nodes
-}
-
-// freeAddresses is for ports that others must know before their owner starts.
-func freeAddresses(t T, n int) []string {
-	addresses := make([]string, n)
-	for i := range addresses {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		defer listener.Close() // Held until all are chosen, so that they differ.
-		addresses[i] = listener.Addr().String()
-	}
-	return addresses
 }
 
 // StartCluster starts a cluster and waits until every service is ready.

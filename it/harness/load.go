@@ -35,19 +35,38 @@ type Load struct {
 	workers  []*worker
 	stopping atomic.Bool
 	running  sync.WaitGroup
+
+	bursty   bool
+	advanced atomic.Pointer[time.Time] // when Advance last looked
 }
 
 // StartLoad starts a load on an empty table with LoadKey, through the table's client.
-func (tb *Table) StartLoad() *Load {
+func (tb *Table) StartLoad() *Load { return tb.startLoad(false) }
+
+// StartBurstyLoad is StartLoad for a test that often waits for leases and restarts. The load runs at full speed only
+// during Advance and for a moment after, when the test causes its fault, and otherwise leaves the machine to others.
+func (tb *Table) StartBurstyLoad() *Load { return tb.startLoad(true) }
+
+func (tb *Table) startLoad(bursty bool) *Load {
 	const workers = 8
-	l := &Load{table: tb}
+	l := &Load{table: tb, bursty: bursty}
+	l.advanced.Store(new(time.Now()))
 	for id := range workers {
 		w := &worker{id: id, table: tb, random: rand.New(rand.NewPCG(1, uint64(id)))}
 		l.workers = append(l.workers, w)
-		l.running.Go(func() { w.run(&l.stopping) })
+		l.running.Go(func() { w.run(l.next) })
 	}
 	tb.client.t.Cleanup(l.Stop)
 	return l
+}
+
+// next waits until a worker's next request is due, and reports whether there is to be one.
+func (l *Load) next() bool {
+	const burst, pause = 200 * time.Millisecond, 25 * time.Millisecond
+	if l.bursty && time.Since(*l.advanced.Load()) > burst {
+		time.Sleep(pause)
+	}
+	return !l.stopping.Load()
 }
 
 // Advance waits until every worker has had n more writes acknowledged.
@@ -59,6 +78,7 @@ func (l *Load) Advance(n int64) {
 		targets[i] = w.acknowledged.Load() + n
 	}
 	Eventually(t, func() error {
+		l.advanced.Store(new(time.Now()))
 		for i, w := range l.workers {
 			if w.acknowledged.Load() < targets[i] {
 				return fmt.Errorf("worker %d is not getting its writes through; last failure: %v", i, w.lastFailure.Load())

@@ -30,10 +30,10 @@ type worker struct {
 	lastFailure  atomic.Value // A string.
 }
 
-func (w *worker) run(stopping *atomic.Bool) {
+func (w *worker) run(next func() bool) {
 	const pauseAfterFailure = 10 * time.Millisecond
 	lastAcknowledged := time.Now()
-	for !stopping.Load() {
+	for next() {
 		slot := w.random.IntN(len(w.active))
 		if w.active[slot] == nil {
 			w.active[slot] = w.newRecord()

@@ -14,6 +14,7 @@ import (
 )
 
 func TestUnsafeSettingsAreRefused(t *testing.T) {
+	t.Parallel()
 	password := file(t, natsPassword)
 	for name, c := range map[string]struct{ reason, args string }{
 		"open log":           {"without credentials", "log --listen 0.0.0.0:0"},
@@ -39,6 +40,7 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 }
 
 func TestLogAdmitsOnlyItsPassword(t *testing.T) {
+	t.Parallel()
 	log := startLog(t, "--nats-password-file", file(t, natsPassword), "--log-level", "debug")
 	for _, login := range [][2]string{{}, {"millrace"}, {"millrace-changes"}, {"millrace-system"}, {"subscriber"}, {"subscriber", natsPassword}} {
 		_, err := nats.Connect(log.Address, nats.UserInfo(login[0], login[1]))
@@ -60,6 +62,7 @@ func TestLogAdmitsOnlyItsPassword(t *testing.T) {
 }
 
 func TestLogNodeWithAnotherPasswordCannotJoin(t *testing.T) {
+	t.Parallel()
 	nodes := harness.NewCluster(t, harness.Shape{Logs: 3}).Logs
 	for i, password := range []string{natsPassword, subscriberPassword} {
 		nodes[i].Args = append(nodes[i].Args, "--nats-password-file", file(t, password), "--health", "127.0.0.1:0", "--log-level", "debug")
@@ -74,6 +77,7 @@ func TestLogNodeWithAnotherPasswordCannotJoin(t *testing.T) {
 
 // Under another name JetStream would delete the streams that it finds, or serve them beside its old cluster.
 func TestLogDirectoryKeepsToItsNode(t *testing.T) {
+	t.Parallel()
 	alone, clustered := startLog(t), harness.NewCluster(t, harness.Shape{Logs: 3}).Logs[0]
 	clustered.Start()
 	requireRefusal(t, "locked by another process", "log", "--data", alone.Dir)
@@ -88,6 +92,7 @@ func TestLogDirectoryKeepsToItsNode(t *testing.T) {
 }
 
 func TestServiceOnEveryInterfaceAdvertisesOne(t *testing.T) {
+	t.Parallel()
 	log := startLog(t)
 	writer := harness.NewProcess(t, "writer", "millrace", "writer", "--nats", log.Address, "--credentials", credentials(t))
 	writer.Address = "0.0.0.0:0"
@@ -98,6 +103,7 @@ func TestServiceOnEveryInterfaceAdvertisesOne(t *testing.T) {
 }
 
 func TestSecretsAreGeneratedOnce(t *testing.T) {
+	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "secrets")
 	keys := filepath.Join(dir, "credentials")
 	variables := func(profile string) map[string]string {

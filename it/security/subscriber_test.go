@@ -73,6 +73,7 @@ func requireConsumes(t *testing.T, js jetstream.JetStream, stream, subject strin
 }
 
 func TestSubscriberConsumesAndDoesNothingElse(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	log := startLog(t, passwordFlags(t)...)
 	service := login(t, log.Address, "millrace", natsPassword)
@@ -149,6 +150,7 @@ func TestSubscriberConsumesAndDoesNothingElse(t *testing.T) {
 }
 
 func TestServeOpensItsPortOnlyForSubscribers(t *testing.T) {
+	t.Parallel()
 	for name, password := range map[string]string{"anonymous": "", "with a password": subscriberPassword} {
 		t.Run(name, func(t *testing.T) {
 			flags, user := []string{"--nats-listen", "127.0.0.1:0"}, ""

@@ -52,6 +52,7 @@ func requireUntouched(t *testing.T, node *server.Server) {
 }
 
 func TestLazyNATSIsRefused(t *testing.T) {
+	t.Parallel()
 	node := startOwnNATS(t, "127.0.0.1:-1", t.TempDir(), "2m", "")
 	requireRefusal(t, "--nats-trust-sync", "writer", ownFlags(t, node, "")...)
 	requireRefusal(t, "not to the system account", "writer", ownFlags(t, node, "app")...)
@@ -63,6 +64,7 @@ func TestLazyNATSIsRefused(t *testing.T) {
 }
 
 func TestOwnNATSIsUsedWhileItSyncs(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	node := startOwnNATS(t, "127.0.0.1:-1", dir, "always", "")
 	address := node.Addr().String()
@@ -78,6 +80,7 @@ func TestOwnNATSIsUsedWhileItSyncs(t *testing.T) {
 }
 
 func TestEveryNodeOfOwnClusterMustShowThatItSyncs(t *testing.T) {
+	t.Parallel()
 	var routes []string
 	for _, unstarted := range harness.NewCluster(t, harness.Shape{Logs: 3}).Logs {
 		routes = append(routes, unstarted.Address) // a free port

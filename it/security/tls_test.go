@@ -70,6 +70,7 @@ func (c certificate) connect(t *testing.T, p *harness.Process) *harness.Client {
 }
 
 func TestServeWithTLS(t *testing.T) {
+	t.Parallel()
 	cert := newCertificate(t)
 	server := harness.NewProcess(t, "serve", "millrace",
 		append([]string{"serve", "--credentials", credentials(t), "--nats-listen", "127.0.0.1:0"}, cert.flags()...)...)
@@ -88,6 +89,7 @@ func TestServeWithTLS(t *testing.T) {
 }
 
 func TestServiceDoesNotTrustAnyNATS(t *testing.T) {
+	t.Parallel()
 	cert := newCertificate(t)
 	requireRefusal(t, "--tls-ca", "writer", "--nats", "tls://"+startLog(t, cert.flags()...).Address, "--tls-ca", newCertificate(t).path)
 	requireRefusal(t, "secure connection not available", "writer", "--nats", "tls://"+startLog(t).Address, "--tls-ca", cert.path)
@@ -95,6 +97,7 @@ func TestServiceDoesNotTrustAnyNATS(t *testing.T) {
 
 // One cluster serves the whole story, because electing its leaders takes seconds.
 func TestClusterWithEverythingLocked(t *testing.T) {
+	t.Parallel()
 	cert := newCertificate(t)
 	cluster := harness.NewCluster(t, harness.Shape{Logs: 3, Writers: 1, Indexers: 1, Routers: 1, Partitions: 2})
 	var urls []string
