@@ -1,6 +1,12 @@
 package log
 
-import "context"
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
 
 // Last returns the head of the last whole frame, or the zero Head if the log holds none. The answer
 // may be stale.
@@ -17,4 +23,21 @@ func (l *Log) Last(ctx context.Context) (Head, error) {
 		seq -= uint64(m.part) + 1
 	}
 	return Head{}, nil
+}
+
+// Lag returns how long the frame after a position has been waiting to be read, or zero if there is none.
+func (l *Log) Lag(ctx context.Context, at Head) (time.Duration, error) {
+	next, err := l.message(ctx, at.Seq+1)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return max(time.Since(next.Committed()), 0), nil
+}
+
+// Unreadable reports whether Start or Last failed for the lack of a whole message, and not of an answer.
+// Only a Tail can tell whether that is damage.
+func Unreadable(err error) bool {
+	return errors.Is(err, ErrDamaged) || errors.Is(err, jetstream.ErrMsgNotFound)
 }

@@ -24,6 +24,9 @@ import (
 	"github.com/millrace-db/millrace/log"
 )
 
+// LogName names the catalog's log.
+const LogName = "catalog"
+
 const (
 	// checkpointEvery bounds the frames that a starting process replays.
 	checkpointEvery = 256
@@ -65,7 +68,7 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	c := &Catalog{
 		Config:  config,
 		Value:   watch.NewValue(NewState()),
-		log:     config.Logs.Open("catalog"),
+		log:     config.Logs.Open(LogName),
 		reached: watch.NewValue(position{state: NewState()}),
 	}
 	c.syncs = watch.NewRounds(func() (*State, error) {

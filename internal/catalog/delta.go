@@ -48,6 +48,18 @@ func parseDelta(body []byte) (delta, error) {
 	return d, err
 }
 
+// Encode returns the state as a checkpoint.
+func (s *State) Encode() ([]byte, error) { return json.Marshal(checkpoint(s)) }
+
+// Decode reads what Encode wrote.
+func Decode(encoded []byte) (*State, error) {
+	d, err := parseDelta(encoded)
+	if err != nil {
+		return nil, err
+	}
+	return d.applyTo(NewState()), nil
+}
+
 func (d delta) applyTo(state *State) *State {
 	if d.Whole {
 		state = NewState()

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/millrace-db/millrace/log"
 )
@@ -19,8 +18,11 @@ type Salvaged struct {
 // Salvage applies to a base whatever frames follow from it, in spite of gaps. It fails with
 // log.ErrTrimmed if the log was trimmed meanwhile.
 func Salvage(ctx context.Context, logs *log.Store, base *State) (found Salvaged, err error) {
-	source := logs.Open("catalog")
-	start, _ := source.Start(ctx) // the walk meets the same trouble, and names it
+	source := logs.Open(LogName)
+	start, err := source.Start(ctx)
+	if err != nil && !log.Unreadable(err) { // which the walk meets too, and names
+		return found, err
+	}
 	found.State = base
 	foreign := NewState()
 	headless := true // the log must begin with a checkpoint
@@ -55,14 +57,12 @@ func Salvage(ctx context.Context, logs *log.Store, base *State) (found Salvaged,
 	return found, err
 }
 
-// Encode returns the state as a checkpoint.
-func (s *State) Encode() ([]byte, error) { return json.Marshal(checkpoint(s)) }
-
-// Decode reads what Encode wrote.
-func Decode(encoded []byte) (*State, error) {
-	d, err := parseDelta(encoded)
-	if err != nil {
-		return nil, err
+// Rewrite replaces the catalog's log by one checkpoint. No process may have the catalog open.
+func Rewrite(ctx context.Context, logs *log.Store, state *State) error {
+	c := &Catalog{log: logs.Open(LogName)}
+	if err := c.log.Restart(ctx, log.Head{}); err != nil {
+		return err
 	}
-	return d.applyTo(NewState()), nil
+	_, err := c.append(ctx, log.Head{}, checkpoint(state))
+	return err
 }

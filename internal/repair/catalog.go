@@ -13,7 +13,11 @@ import (
 // read. It gives up if any version is missing that the partitions' logs depend on: tables would lose
 // their rows, or come to share them.
 func (j *job) mendCatalog(ctx context.Context) error {
-	if err := j.reattachLog(ctx, "catalog"); err != nil {
+	if err := j.reattachLog(ctx, catalog.LogName); err != nil {
+		return err
+	}
+	unchanged, err := watchOver(ctx, j.Logs.Open(catalog.LogName))
+	if err != nil {
 		return err
 	}
 	kept, err := readCopy(j.Data)
@@ -28,7 +32,11 @@ func (j *job) mendCatalog(ctx context.Context) error {
 	if found.Foreign != nil && found.Foreign.Version > 1 {
 		return fmt.Errorf("%s belongs to another database than this log", j.Data)
 	}
-	state, needed := found.State, max(found.Named, versionInUse(ctx, j.Logs, found.State))
+	inUse, err := versionInUse(ctx, j.Logs, found.State, lastReadableFrame)
+	if err != nil {
+		return err
+	}
+	state, needed := found.State, max(found.Named, inUse)
 	switch {
 	case len(found.Gaps) > 0 && found.Foreign == nil:
 		j.Say("DAMAGED", fmt.Sprintf("The catalog's log has lost %s (%s).", found.Gaps[0], found.Gaps[0].Cause))
@@ -49,6 +57,9 @@ func (j *job) mendCatalog(ctx context.Context) error {
 	}
 	if err := j.requireStopped(ctx, "service", func(placement.Member) bool { return true }); err != nil {
 		return err
+	}
+	if err := unchanged(); err != nil {
+		return fmt.Errorf("rewrite the catalog: %w", err)
 	}
 	if err := writeCopy(j.Data, state); err != nil { // for a repair that is interrupted
 		return err

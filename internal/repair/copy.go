@@ -54,12 +54,19 @@ func CheckCatalog(ctx context.Context, cat *catalog.Catalog, dir string, logger 
 		return fmt.Errorf("%s is the catalog of another log than this one. If the log was lost, see millrace repair; if not, delete the file",
 			filepath.Join(dir, copyName))
 	}
-	known := max(kept.Version, versionInUse(ctx, cat.Logs, cat.Get()))
+	inUse, _ := versionInUse(ctx, cat.Logs, cat.Get(), lastFrame) // logs that cannot be read are their partitions' to report
+	known := max(kept.Version, inUse)
 	if known <= cat.Get().Version {
 		return nil
 	}
 	// Only a fresh reading is current, since nothing follows the catalog yet.
-	return watch.Retry(ctx, logger, "check the catalog", func() error { return checkVersion(ctx, cat, known) })
+	return watch.Retry(ctx, logger, "check the catalog", func() error {
+		err := cat.Logs.Open(catalog.LogName).Confirm(ctx, func() error { return checkVersion(ctx, cat, known) })
+		if errors.Is(err, log.ErrDamaged) {
+			return backoff.Permanent(err)
+		}
+		return err
+	})
 }
 
 func checkVersion(ctx context.Context, cat *catalog.Catalog, known uint64) error {
@@ -67,26 +74,35 @@ func checkVersion(ctx context.Context, cat *catalog.Catalog, known uint64) error
 	if err != nil || found.State.Version >= known {
 		return err
 	}
-	err = fmt.Errorf("%w: the catalog ends at version %d, but had reached %d: see millrace repair", log.ErrDamaged, found.State.Version, known)
-	if cat.Exclusive {
-		return backoff.Permanent(err)
-	}
-	return err // a log node may be behind
+	return fmt.Errorf("%w: the catalog ends at version %d, but had reached %d: see millrace repair", log.ErrDamaged, found.State.Version, known)
 }
 
-// versionInUse returns the highest version of the catalog that the partitions' last frames name.
-// Logs that cannot be read say nothing, and are someone else's to report.
-func versionInUse(ctx context.Context, logs *log.Store, state *catalog.State) (version uint64) {
+// versionInUse returns the highest version of the catalog that the partitions' last frames name, up to
+// the first log that does not answer. Planned partitions count: the catalog may have lost their activation.
+func versionInUse(ctx context.Context, logs *log.Store, state *catalog.State,
+	last func(context.Context, *log.Log, *catalog.Partition) (log.Head, error),
+) (version uint64, err error) {
 	for id, p := range state.Partitions {
-		if p.Phase == catalog.Planned {
-			continue
+		head, err := last(ctx, logs.Open(id.LogName()), p)
+		if err != nil && !log.Unreadable(err) {
+			return version, fmt.Errorf("read partition %d: %w", id, err)
 		}
-		last, err := logs.Open(id.LogName()).Last(ctx)
-		if version = max(version, last.Catalog); errors.Is(err, context.DeadlineExceeded) {
-			break
-		}
+		version = max(version, head.Catalog)
 	}
-	return version
+	return version, nil
+}
+
+func lastFrame(ctx context.Context, l *log.Log, _ *catalog.Partition) (log.Head, error) {
+	return l.Last(ctx)
+}
+
+// lastReadableFrame reads the whole log if its last frame is damaged.
+func lastReadableFrame(ctx context.Context, l *log.Log, p *catalog.Partition) (log.Head, error) {
+	head, err := l.Last(ctx)
+	if log.Unreadable(err) {
+		head, _, err = l.Salvage(ctx, p.Kept(), func(log.Frame) error { return nil })
+	}
+	return head, err
 }
 
 // readCopy returns an empty state if there is no copy, or with the reason why it cannot be used.
@@ -133,5 +149,12 @@ func writeCopy(dir string, state *catalog.State) error {
 	if err := errors.Join(err, packer.Close(), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	directory, err := os.Open(dir) // a repair deletes the catalog's log on the strength of this copy
+	if err != nil {
+		return err
+	}
+	return errors.Join(directory.Sync(), directory.Close())
 }

@@ -75,8 +75,7 @@ func newPlan(report *verify.Report, tallies []verify.Tally) (*plan, error) {
 		return nil, err
 	}
 	for _, active := range p.State.Active() {
-		orphaned := active.Snapshot == nil && slices.ContainsFunc(p.State.Ancestors(active), p.buries)
-		if p.Records[active.ID].Whole() && !orphaned {
+		if p.Records[active.ID].Whole() && !p.orphans(active) {
 			continue
 		}
 		if r := p.planRebuild(active); r.lossy {
@@ -102,6 +101,11 @@ func (p *plan) setAside(kind verify.Subject) {
 
 func (p *plan) buries(closed *catalog.Partition) bool { return slices.Contains(p.burials, closed) }
 
+// orphans reports whether the burials take away what a partition's rows are rebuilt from.
+func (p *plan) orphans(heir *catalog.Partition) bool {
+	return heir.Snapshot == nil && slices.ContainsFunc(p.State.Ancestors(heir), p.buries)
+}
+
 // planBurials gives up the closed partitions that are damaged, and with them all that came before.
 func (p *plan) planBurials() error {
 	for _, id := range slices.Sorted(maps.Keys(p.State.Partitions)) {
@@ -111,15 +115,18 @@ func (p *plan) planBurials() error {
 		case record == nil:
 			return fmt.Errorf("partition %d was trimmed while it was being read: run the repair again", id)
 		case partition.Phase == catalog.Closed && !record.Whole():
-			if p.State.AwaitsMerge(partition) {
-				return fmt.Errorf("partition %d is half of an unfinished merge: let a writer finish that, and run the repair again", id)
-			}
 			for _, closed := range append(p.State.Ancestors(partition), partition) {
 				if !p.buries(closed) {
 					p.burials = append(p.burials, closed)
 					p.costHistory(closed, closed.End.Seq)
 				}
 			}
+		}
+	}
+	// Only an active partition can be given a snapshot, and these rows have none to go to yet.
+	for id, half := range p.State.Partitions {
+		if p.State.AwaitsMerge(half) && (p.buries(half) || p.orphans(half)) {
+			return fmt.Errorf("partition %d is half of an unfinished merge: let a writer finish that, and run the repair again", id)
 		}
 	}
 	return nil

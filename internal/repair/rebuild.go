@@ -18,6 +18,29 @@ import (
 
 var errChanged = errors.New("it is not as it was when the repair began: run it again")
 
+// watchOver makes sure that the next reading of a log is current. What it returns fails if the log has
+// changed since: heartbeats do not reveal a service that was paused, or that has just been started.
+func watchOver(ctx context.Context, l *log.Log) (unchanged func() error, err error) {
+	look := func() (uint64, error) {
+		extent, err := l.Extent(ctx)
+		if errors.Is(err, log.ErrDamaged) {
+			err = nil // it is missing
+		}
+		return extent.Last, err
+	}
+	if err := l.Settle(ctx); err != nil {
+		return nil, err
+	}
+	before, err := look()
+	return func() error {
+		now, err := look()
+		if err == nil && now != before {
+			return errChanged
+		}
+		return err
+	}, err
+}
+
 func (j *job) carryOut(ctx context.Context, p *plan) (err error) {
 	dir := filepath.Join(j.Data, "repair-scratch")
 	if err := os.RemoveAll(dir); err != nil {
@@ -53,6 +76,11 @@ func (j *job) carryOut(ctx context.Context, p *plan) (err error) {
 }
 
 func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild) error {
+	source := j.Logs.Open(r.ID.LogName())
+	unchanged, err := watchOver(ctx, source)
+	if err != nil {
+		return err
+	}
 	at, err := j.assemble(ctx, bench, r)
 	if err != nil {
 		return err
@@ -68,6 +96,9 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 	if err != nil {
 		return err
 	}
+	if err := unchanged(); err != nil {
+		return errors.Join(err, j.Logs.Open(snapshot.Log).Delete(ctx))
+	}
 	if _, err := j.catalog.Update(ctx, func(draft *catalog.State) error {
 		if now := draft.Partitions[r.ID]; now == nil || now.Phase != catalog.Active || now.Trimmed != r.Trimmed {
 			return errChanged
@@ -76,10 +107,7 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 		if p.Snapshot != nil {
 			p.Litter = append(slices.Clip(p.Litter), p.Snapshot.Log)
 		}
-		if p.Snapshot = snapshot; r.restarts() {
-			p.Trimmed = at
-			skipFeed(draft, r.ID, at)
-		}
+		p.Snapshot = snapshot
 		return nil
 	}); err != nil {
 		return err
@@ -88,7 +116,14 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 	if !r.restarts() {
 		return nil
 	}
-	return j.Logs.Open(r.ID.LogName()).Restart(ctx, at)
+	if err := source.Restart(ctx, at); err != nil {
+		return err
+	}
+	// Recorded last: until then the gap shows, and so an interrupted repair is taken up again.
+	return j.catalog.Amend(ctx, func(draft *catalog.State) {
+		draft.EditPartition(r.ID).Trimmed = at
+		skipFeed(draft, r.ID, at)
+	})
 }
 
 // assemble puts a partition's rows on the bench, and returns the last frame in them.

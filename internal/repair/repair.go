@@ -1,8 +1,9 @@
 // Package repair mends the directory of one stopped service, and the log behind it, each from the other.
 //
 // Invariants:
-//  1. A store is never changed or deleted, only renamed.
-//  2. A log is emptied only with consent, and only after a snapshot that stands for it has been read back.
+//  1. A store's rows are never changed or deleted: it is only renamed.
+//  2. A log is emptied only with consent, and only after a snapshot that stands for it has been read back,
+//     and only if nothing has been appended to it meanwhile.
 //  3. Whatever may cost an acknowledged write is named first, and needs a consent of its own.
 //  4. It can be interrupted and run again.
 package repair
@@ -11,21 +12,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/cluster"
-	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/placement"
 	"github.com/millrace-db/millrace/internal/store"
 	"github.com/millrace-db/millrace/internal/verify"
@@ -158,53 +153,6 @@ func (j *job) reattachLog(ctx context.Context, name string) error {
 		j.did("JetStream had lost track of the log %s, and has it again.", name)
 	}
 	return err
-}
-
-// countStores opens and reads the stores that the directory has.
-func (j *job) countStores(ctx context.Context) (tallies []verify.Tally, err error) {
-	for _, kind := range []verify.Subject{verify.Tables, verify.Indexes} {
-		dir := filepath.Join(j.Data, string(kind))
-		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		db, err := j.openStore(dir)
-		if err != nil && !isDamage(err) {
-			return nil, fmt.Errorf("%w (is its service still running?)", err)
-		} else if err != nil {
-			tallies = append(tallies, verify.Tally{Service: catalog.ServiceID(j.Data), Store: kind, Fault: err.Error()})
-			continue
-		}
-		j.stores[kind] = db
-		if err := db.BelongTo(j.catalog.Get().ID); err != nil && !op.Is(err, op.Damaged) {
-			return nil, err
-		}
-		tally, err := verify.Count(ctx, j.catalog, catalog.ServiceID(j.Data), kind, db)
-		if err != nil {
-			return nil, err
-		}
-		tallies = append(tallies, tally)
-	}
-	return tallies, nil
-}
-
-func (j *job) openStore(dir string) (*store.DB, error) {
-	return store.Open(store.Config{Dir: dir, Cache: j.cache, MemTable: memTableBytes, Logger: j.Logger})
-}
-
-// isDamage tells a store that is broken from one that is locked, forbidden, out of room or too new.
-func isDamage(openErr error) bool {
-	errno, ok := errors.AsType[syscall.Errno](openErr)
-	return !errors.Is(openErr, store.ErrNewer) && (!ok || errno == syscall.ENOENT || errno == syscall.EIO)
-}
-
-func (j *job) setAside(kind verify.Subject) error {
-	dir := filepath.Join(j.Data, string(kind))
-	aside := dir + ".aside-" + time.Now().UTC().Format("20060102T150405.000")
-	if err := os.Rename(dir, aside); err != nil {
-		return err
-	}
-	j.did("%s is now %s, which you may delete. The service rebuilds its %s from the log when it starts.", dir, aside, kind)
-	return nil
 }
 
 // price is one consequence of a repair.

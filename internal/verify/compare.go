@@ -87,21 +87,19 @@ func (a *audit) implied(finding Finding, where string, c Copy, sources []*catalo
 	for _, p := range sources {
 		at, begun := c.At[p.ID]
 		record := a.report.Records[p.ID]
-		if record == nil || record.opening == nil {
-			a.unchecked("Without a whole record of partition %d there is nothing to compare %s with.", p.ID, where)
-			return nil, false
-		}
-		if !begun || at.Seq < p.Kept().Seq {
-			a.unchecked("The copy of %s is behind what the log of partition %d keeps.", where, p.ID)
-			return nil, false
-		}
-		then, found := record.moments[at.Seq]
-		if !found || then.hash != at.Hash {
+		switch {
+		case record != nil && begun && at.Seq >= p.Kept().Seq && record.contradicts(at):
 			finding.Forked = true
 			a.damage(finding, "The copy of %s was built from a frame %d that the log of partition %d does not have.", where, at.Seq, p.ID)
 			return nil, false
+		case record == nil || record.opening == nil:
+			a.unchecked("Without a whole record of partition %d there is nothing to compare %s with.", p.ID, where)
+			return nil, false
+		case !begun || at.Seq < p.Kept().Seq:
+			a.unchecked("The copy of %s is behind what the log of partition %d keeps.", where, p.ID)
+			return nil, false
 		}
-		for _, part := range []ledger{record.opening, then.changes} {
+		for _, part := range []ledger{record.opening, record.moments[at.Seq].changes} {
 			for account, sum := range part {
 				sums[account.space] = sums[account.space].plus(1, sum)
 			}

@@ -2,12 +2,12 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"time"
+	"slices"
 
 	"github.com/millrace-db/millrace/internal/catalog"
-	"github.com/millrace-db/millrace/internal/watch"
 	"github.com/millrace-db/millrace/log"
 	"github.com/millrace-db/millrace/partition"
 )
@@ -36,10 +36,22 @@ func (r *Record) Through() uint64 {
 	return max(r.End.Seq, r.Gaps[len(r.Gaps)-1].Through)
 }
 
+// contradicts reports whether the log has something else at a position that the replay stopped at.
+// A position that may lie in a gap is given the benefit of the doubt.
+func (r *Record) contradicts(at log.Head) bool {
+	if then, found := r.moments[at.Seq]; found {
+		return then.hash != at.Hash
+	}
+	return !slices.ContainsFunc(r.Gaps, func(gap log.Gap) bool { return gap.After.Seq < at.Seq && at.Seq <= gap.Through })
+}
+
 type moment struct {
 	hash    uint64
 	changes ledger // since the position after which the log is kept
 }
+
+// errShort has Confirm read on, in case a log only seemed to end early.
+var errShort = fmt.Errorf("%w: it ends early", log.ErrDamaged)
 
 // replay reads a partition's log, and keeps the moments at which its copies were counted.
 func (a *audit) replay(ctx context.Context, p *catalog.Partition) (*Record, error) {
@@ -47,25 +59,24 @@ func (a *audit) replay(ctx context.Context, p *catalog.Partition) (*Record, erro
 	record, changes := &Record{End: p.Kept(), moments: map[uint64]moment{}}, ledger{}
 	note := func(at log.Head) { record.moments[at.Seq] = moment{at.Hash, maps.Clone(changes)} }
 	note(record.End)
-	read := func() error {
-		end, gaps, err := a.catalog.Logs.Open(p.ID.LogName()).Salvage(ctx, record.End, func(frame log.Frame) error {
+	if p.Phase == catalog.Closed && p.Trimmed == p.End {
+		return record, nil // it is being deleted
+	}
+	source := a.catalog.Logs.Open(p.ID.LogName())
+	err := source.Confirm(ctx, func() (err error) {
+		record.End, record.Gaps, err = source.Salvage(ctx, record.End, func(frame log.Frame) error {
 			a.report.Frames++
 			if a.chart.post(changes, frame.Body); wanted[frame.Seq] {
 				note(frame.Head)
 			}
 			return nil
 		})
-		record.End, record.Gaps = end, gaps
+		if err == nil && len(record.Gaps) == 0 && record.End.Seq < known {
+			return errShort
+		}
 		return err
-	}
-	if p.Phase == catalog.Closed && p.Trimmed == p.End {
-		return record, nil // it is being deleted
-	}
-	err := read()
-	if err == nil && len(record.Gaps) == 0 && record.End.Seq < known && watch.Sleep(ctx, time.Second) {
-		err = read() // the first answer may have come from a log node that was behind
-	}
-	if err != nil {
+	})
+	if err != nil && !errors.Is(err, errShort) {
 		return nil, err
 	}
 	record.noteEnd(known)
@@ -117,11 +128,13 @@ func (a *audit) open(ctx context.Context, p *catalog.Partition, record *Record) 
 			a.chart.post(opening, changes)
 			return nil
 		})
-		at, reached := record.moments[p.Snapshot.At.Seq]
-		if err != nil || !record.Whole() || !reached {
+		if record.SnapshotFault == "" && record.contradicts(p.Snapshot.At) {
+			record.SnapshotFault = fmt.Sprintf("it was taken at a frame %d that the log does not have", p.Snapshot.At.Seq)
+		}
+		if err != nil || !record.Whole() {
 			return nil, err
 		}
-		opening.add(-1, at.changes)
+		opening.add(-1, record.moments[p.Snapshot.At.Seq].changes)
 		return opening, nil
 	}
 	if !record.Whole() {

@@ -50,12 +50,13 @@ type Tally struct {
 func Count(ctx context.Context, cat *catalog.Catalog, service catalog.ServiceID, kind Subject, db *store.DB) (Tally, error) {
 	pinned := db.Snapshot()
 	defer pinned.Close()
-	count := countTables
+	var copies []Copy
+	var err error
 	if kind == Indexes {
-		count = countIndexes
+		copies, err = countIndexes(ctx, pinned.Reader)
+	} else {
+		copies, err = countTables(ctx, pinned.Reader, cat.Get()) // read after the pin, it knows every space that has rows
 	}
-	// Read after the pin, the catalog knows every space that has rows.
-	copies, err := count(ctx, pinned.Reader, cat.Get())
 	tally := Tally{Service: service, Store: kind, Copies: copies}
 	if err != nil {
 		tally.Copies, tally.Fault = nil, err.Error()
@@ -99,7 +100,7 @@ func countTables(ctx context.Context, rows store.Reader, state *catalog.State) (
 	return copies, nil
 }
 
-func countIndexes(ctx context.Context, rows store.Reader, _ *catalog.State) (copies []Copy, err error) {
+func countIndexes(ctx context.Context, rows store.Reader) (copies []Copy, err error) {
 	held, err := gsi.Held(rows)
 	if err != nil {
 		return nil, err

@@ -146,16 +146,23 @@ func (a *audit) unchecked(format string, args ...any) {
 func (a *audit) checkCatalog(ctx context.Context) error {
 	a.report.Logs++
 	known := a.catalog.Get().Version
-	stored, err := catalog.Salvage(ctx, a.catalog.Logs, catalog.NewState())
+	var stored catalog.Salvaged
+	err := a.catalog.Logs.Open(catalog.LogName).Confirm(ctx, func() (err error) {
+		stored, err = catalog.Salvage(ctx, a.catalog.Logs, catalog.NewState())
+		if err == nil && len(stored.Gaps) == 0 && stored.State.Version < known {
+			return errShort
+		}
+		return err
+	})
 	switch {
+	case errors.Is(err, errShort):
+		a.damage(Finding{Subject: Catalog}, "The catalog's log ends at version %d, but had reached %d.", stored.State.Version, known)
 	case errors.Is(err, log.ErrTrimmed):
 		a.unchecked("The catalog was trimmed while it was being read.")
 	case err != nil:
 		return fmt.Errorf("read the catalog: %w", err)
 	case len(stored.Gaps) > 0:
 		a.damage(Finding{Subject: Catalog}, "The catalog's log has lost %s (%s).", stored.Gaps[0], stored.Gaps[0].Cause)
-	case stored.State.Version < known && a.catalog.Exclusive: // otherwise a log node may be a moment behind
-		a.damage(Finding{Subject: Catalog}, "The catalog's log ends at version %d, but had reached %d.", stored.State.Version, known)
 	}
 	return nil
 }
