@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -76,8 +77,9 @@ func (x *Indexer) build(ctx context.Context, building []*generation) error {
 // backfill fills the generations of one table from its rows, and returns their position.
 func (x *Indexer) backfill(ctx context.Context, state *catalog.State, indexes []*generation) (seen catalog.Cursors, err error) {
 	seen, read := state.ClosedCursors(), x.backfills.begin(indexes)
-	for _, p := range state.Active() {
-		if seen[p.ID], err = x.Source.Dump(ctx, p.ID, indexes[0].table.Ref(), func(changes []byte) error {
+	for unread := slices.Clone(state.Active()); len(unread) > 0; unread = unread[1:] {
+		id, before := unread[0].ID, read.Load()
+		if seen[id], err = x.Source.Dump(ctx, id, indexes[0].table.Ref(), func(changes []byte) error {
 			batch := x.DB.NewBatch()
 			for change := range log.Changes(changes) {
 				read.Add(1)
@@ -86,8 +88,18 @@ func (x *Indexer) backfill(ctx context.Context, state *catalog.State, indexes []
 				}
 			}
 			return batch.Commit()
-		}); err != nil {
+		}); err == nil {
+			continue
+		}
+		// The halves of a split stand in for it. The child of a merge may have rows that have been read already.
+		now := x.Catalog.Get()
+		p := now.Partitions[id]
+		if p == nil || p.Phase != catalog.Closed || len(p.Children) < 2 || read.Load() != before {
 			return nil, err
+		}
+		seen[id] = p.End
+		for _, child := range p.Children {
+			unread = append(unread, now.Partitions[child]) // which outlives its parent
 		}
 	}
 	for _, g := range indexes {

@@ -4,19 +4,12 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/schema"
 	"github.com/millrace-db/millrace/internal/store"
 	"github.com/millrace-db/millrace/internal/watch"
 	"github.com/millrace-db/millrace/log"
-)
-
-// The store's notes: a live generation's starting positions, and the shared tail's cursors.
-const (
-	generationPrefix = "generation/"
-	cursorPrefix     = "cursor/"
 )
 
 // generation is this indexer's copy of an index range, in the space with the range's ID.
@@ -63,31 +56,20 @@ func (tables tableIndexes) apply(batch *store.Batch, id catalog.PartitionID, fra
 	}
 }
 
-func generationNote(id schema.ID) string       { return generationPrefix + strconv.Itoa(int(id)) }
-func cursorNote(id catalog.PartitionID) string { return cursorPrefix + strconv.Itoa(int(id)) }
-
 // load reads the live generations, and erases those that were unfinished or are no longer wanted.
 func (x *Indexer) load() error {
-	state, live, cursors := x.Catalog.Get(), generations{}, catalog.Cursors{}
-	batch := x.DB.NewBatch()
-	if err := x.DB.Notes(generationPrefix, func(name string, note []byte) error {
-		id, err := strconv.Atoi(name)
-		if err != nil || !x.holds(state, schema.ID(id)) {
-			batch.SetNote(generationPrefix+name, nil)
-			return err
-		}
-		g := newGeneration(state, state.IndexRanges[schema.ID(id)])
-		live[g.ID] = g
-		return json.Unmarshal(note, &g.seen)
-	}); err != nil {
+	cursors, seen, err := readNotes(x.DB.Reader)
+	if err != nil {
 		return err
 	}
-	if err := x.DB.Notes(cursorPrefix, func(name string, note []byte) error {
-		id, err := strconv.Atoi(name)
-		cursors[catalog.PartitionID(id)] = log.ParseHead(note)
-		return err
-	}); err != nil {
-		return err
+	state, live, batch := x.Catalog.Get(), generations{}, x.DB.NewBatch()
+	for id := range seen {
+		if x.holds(state, id) {
+			live[id] = newGeneration(state, state.IndexRanges[id])
+			live[id].seen = seen[id]
+		} else {
+			batch.SetNote(generationNote(id), nil)
+		}
 	}
 	spaces, err := x.DB.Spaces()
 	if err != nil {
