@@ -186,11 +186,11 @@ func awaiting(state *catalog.State, request LoadRequest) (*Job, error) {
 }
 
 func (s *Service) loadItems(ctx context.Context, job *Job, part []byte) (Count, error) {
-	table, err := s.filling(job.Table)
+	table, err := s.filling(job.Table) // which has no global index yet to refuse an older item
 	if err != nil {
 		return Count{}, err
 	}
-	return s.fill(ctx, table, func(_ context.Context, put func(item.Item) error) error {
+	return s.fill(ctx, job, func(_ context.Context, put func(item.Item) error) error {
 		err := itemfile.Read(bytes.NewReader(part), itemfile.Options{Table: table, Format: itemfile.DynamoDB}, func(row itemfile.Row) error {
 			if row.Err != nil {
 				return &itemfile.LineError{Line: row.Line, Err: row.Err}

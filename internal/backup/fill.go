@@ -80,13 +80,22 @@ func (s *Service) filling(id schema.ID) (*schema.Table, error) {
 	return table, nil
 }
 
-// fill writes a source's items in their order, and counts them.
-func (s *Service) fill(ctx context.Context, table *schema.Table, source itemfile.Source) (written Count, err error) {
-	batching := itemfile.Batching{Items: itemfile.MaxBatchItems, Bytes: batchBytes, Parallel: 1}
-	err = batching.Deliver(ctx, source, func(ctx context.Context, items []item.Item) error {
-		for _, it := range items {
-			written.add(it)
-		}
+// fill writes a job's items, and counts them.
+func (s *Service) fill(ctx context.Context, job *Job, source itemfile.Source) (count Count, _ error) {
+	table, err := s.filling(job.Table)
+	if err != nil {
+		return count, err
+	}
+	batching := itemfile.Batching{Items: itemfile.MaxBatchItems, Bytes: batchBytes, Parallel: 2}
+	if job.Kind == Import {
+		batching.Parallel = 1 // only a user's files can hold a key twice
+	}
+	err = batching.Deliver(ctx, func(ctx context.Context, put func(item.Item) error) error {
+		return source(ctx, func(it item.Item) error {
+			count.add(it)
+			return put(it)
+		})
+	}, func(ctx context.Context, items []item.Item) error {
 		_, err := patiently(ctx, func() (none struct{}, _ error) {
 			if _, err := s.filling(table.ID); err != nil {
 				return none, err
@@ -95,5 +104,5 @@ func (s *Service) fill(ctx context.Context, table *schema.Table, source itemfile
 		})
 		return err
 	})
-	return written, err
+	return count, err
 }

@@ -53,11 +53,7 @@ func (s *Service) makeTable(ctx context.Context, job *Job) error {
 }
 
 func (s *Service) fillTable(ctx context.Context, job *Job) error {
-	table, err := s.filling(job.Table)
-	if err != nil {
-		return err
-	}
-	written, err := s.fill(ctx, table, func(ctx context.Context, put func(item.Item) error) error {
+	written, err := s.fill(ctx, job, func(ctx context.Context, put func(item.Item) error) error {
 		switch {
 		case job.Kind == Import:
 			return s.readFiles(ctx, job, put)

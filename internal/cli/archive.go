@@ -8,12 +8,6 @@ import (
 	"github.com/millrace-db/millrace/internal/transfer"
 )
 
-// ArchiveCommands is a group of commands.
-type ArchiveCommands struct {
-	Backup  Backup  `cmd:"" help:"Copy the whole database, as of one moment, to a directory or an S3 store."`
-	Restore Restore `cmd:"" help:"Bring back the tables of a backup."`
-}
-
 // ArchiveFlags is a group of flags.
 type ArchiveFlags struct {
 	BucketRoot string `placeholder:"URL" help:"Directory, or s3://BUCKET/PREFIX?endpoint=URL, that holds the buckets of ExportTableToPointInTime and ImportTable. Without it they are refused."`

@@ -13,7 +13,7 @@ import (
 
 // Export is `millrace export`.
 type Export struct {
-	Client   `embed:""`
+	Client
 	Table    string          `required:"" placeholder:"NAME" help:"Table to read."`
 	Output   string          `short:"o" default:"-" placeholder:"FILE" help:"File to write, which appears only once it is whole (default: standard output)."`
 	Format   itemfile.Format `default:"dynamodb" enum:"dynamodb,scan,json,jsonl" help:"One of ${enum}. The last two are plain JSON, where sets become arrays and binary values base64."`

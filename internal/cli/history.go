@@ -14,11 +14,6 @@ import (
 	"github.com/millrace-db/millrace/internal/history"
 )
 
-// HistoryCommands is a group of commands.
-type HistoryCommands struct {
-	History History `cmd:"" help:"Show how an item came to be."`
-}
-
 // History is `millrace history`.
 type History struct {
 	Client

@@ -19,7 +19,7 @@ import (
 
 // Import is `millrace import`.
 type Import struct {
-	Client    `embed:""`
+	Client
 	Files     []string        `arg:"" name:"file" help:"Files to import, gzipped or not; - is standard input."`
 	Table     string          `required:"" placeholder:"NAME" help:"Table to write to. It must exist."`
 	Format    itemfile.Format `default:"auto" enum:"auto,dynamodb,scan,json,jsonl,csv" help:"One of ${enum}."`
@@ -28,7 +28,7 @@ type Import struct {
 	Delimiter string          `placeholder:"CHAR" help:"CSV delimiter (default: whichever of comma, semicolon, tab and | the header uses)."`
 	Columns   []string        `placeholder:"NAME" help:"Column names of CSV files that have no header."`
 	Decimal   string          `placeholder:"MARK" help:"Decimal mark of numbers in CSV, . or , (the other may then separate thousands)."`
-	Parallel  int             `default:"32" help:"Batches to write at once. Millrace, which takes far larger ones, gets at most 4."`
+	Parallel  int             `default:"32" help:"Batches to write at once. Millrace, which takes far larger ones, gets a sixteenth as many."`
 }
 
 // Help gives examples.
@@ -63,20 +63,20 @@ func (c *Import) options() (itemfile.Options, error) {
 		at := strings.LastIndexByte(setting, '=')
 		t := item.ParseType(strings.ToUpper(setting[at+1:]))
 		if at <= 0 || t == item.Absent || t == item.Null {
-			return options, fmt.Errorf("--type %q is not COLUMN=TYPE, where TYPE is S, N, B, BOOL, SS, NS, BS, L or M", setting)
+			return options, usageError(fmt.Sprintf("--type %q is not COLUMN=TYPE, where TYPE is S, N, B, BOOL, SS, NS, BS, L or M", setting))
 		}
 		options.Types[setting[:at]] = t
 	}
 	if delimiter := strings.NewReplacer(`\t`, "\t", "tab", "\t").Replace(c.Delimiter); delimiter != "" {
 		if utf8.RuneCountInString(delimiter) != 1 || strings.ContainsAny(delimiter, "\"\r\n") {
-			return options, fmt.Errorf("--delimiter must be tab, or one character other than a quote, not %q", c.Delimiter)
+			return options, usageError(fmt.Sprintf("--delimiter must be tab, or one character other than a quote, not %q", c.Delimiter))
 		}
 		options.Delimiter, _ = utf8.DecodeRuneInString(delimiter)
 	}
 	if c.Decimal == "." || c.Decimal == "," {
 		options.Decimal = rune(c.Decimal[0])
 	} else if c.Decimal != "" {
-		return options, fmt.Errorf("--decimal must be a full stop or a comma, not %q", c.Decimal)
+		return options, usageError(fmt.Sprintf("--decimal must be a full stop or a comma, not %q", c.Decimal))
 	}
 	return options, nil
 }

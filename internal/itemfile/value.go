@@ -45,11 +45,11 @@ func (r *reader) plainValue(d *jx.Decoder, t item.Type, depth int) (item.Value, 
 	case kind == jx.Null:
 		return item.NewNull(), d.Null()
 	case kind == jx.String && (t == item.Absent || t == item.Bool || t.IsScalar()):
-		text, err := d.Str()
-		if err != nil {
-			return nil, err
+		text, err := d.StrBytes()
+		if err != nil || t <= item.String {
+			return item.NewString(string(text)), err
 		}
-		return r.textValue(text, t)
+		return r.textValue(string(text), t)
 	case kind == jx.Number && (t == item.Absent || t == item.Number || t == item.String):
 		text, err := d.Raw()
 		if err != nil || t == item.String {

@@ -19,8 +19,9 @@ const (
 	maxBatchWrites = 25 // DynamoDB's limit
 	// maxBatchBytes keeps the JSON of any batch far below DynamoDB's 16 MB.
 	maxBatchBytes = 512 << 10
-	// bulkParallel is enough to keep a log busy. More would only make the writes of others wait.
-	bulkParallel = 4
+	// A batch of Millrace's own counts as this many. Two at once keep a log busy, and more arrive out
+	// of order, which costs the store compactions.
+	bulkWeight = 16
 )
 
 // destination is a table that items are to be written to.
@@ -47,7 +48,7 @@ func (t Table) approach(ctx context.Context) *destination {
 func (d *destination) load(ctx context.Context, parallel int, bar *progressbar.ProgressBar, source itemfile.Source) error {
 	batching, write := itemfile.Batching{Items: maxBatchWrites, Bytes: maxBatchBytes, Parallel: parallel}, d.batchWrite
 	if d.bulk {
-		batching.Items, batching.Parallel, write = itemfile.MaxBatchItems, min(parallel, bulkParallel), d.bulkWrite
+		batching.Items, batching.Parallel, write = itemfile.MaxBatchItems, max(1, parallel/bulkWeight), d.bulkWrite
 	}
 	err := batching.Deliver(ctx, source, func(ctx context.Context, items []item.Item) error {
 		d.started.Store(true)

@@ -2,7 +2,6 @@ package archive_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,17 +41,12 @@ func startS3(t *testing.T) string {
 		"-master.volumeSizeLimitMB=16", "-volume.max=100", "-filer", "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
 		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
 	}
-	var reserved []net.Listener
+	ports := map[string]string{}
 	for _, part := range []string{"s3", "master", "volume", "filer"} {
-		for _, flag := range []string{"port", "port.grpc"} {
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			require.NoError(t, err)
-			reserved = append(reserved, listener)
-			args = append(args, fmt.Sprintf("-%s.%s=%d", part, flag, listener.Addr().(*net.TCPAddr).Port))
+		for _, flag := range []string{part + ".port", part + ".port.grpc"} {
+			_, ports[flag], _ = strings.Cut(harness.FreeAddress(t), ":")
+			args = append(args, "-"+flag+"="+ports[flag])
 		}
-	}
-	for _, listener := range reserved {
-		require.NoError(t, listener.Close())
 	}
 	var output strings.Builder
 	server := exec.Command(weed, args...)
@@ -65,7 +59,7 @@ func startS3(t *testing.T) string {
 			t.Log(output.String())
 		}
 	})
-	endpoint := "http://" + reserved[0].Addr().String()
+	endpoint := "http://127.0.0.1:" + ports["s3.port"]
 	client := s3.New(s3.Options{
 		BaseEndpoint: &endpoint, UsePathStyle: true, Region: "us-east-1", RetryMaxAttempts: 1,
 		Credentials: credentials.NewStaticCredentialsProvider(key, key, ""),
