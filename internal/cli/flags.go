@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 
 	"github.com/dustin/go-humanize"
@@ -15,6 +17,13 @@ func (s *Size) UnmarshalText(text []byte) error {
 	bytes, err := humanize.ParseBytes(string(text))
 	*s = Size(bytes)
 	return err
+}
+
+func checkHTTP(name string, address *url.URL) error {
+	if address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return fmt.Errorf("%s must be a URL such as http://127.0.0.1:9000/", name)
+	}
+	return nil
 }
 
 // LogFlags is how a server reports on itself.

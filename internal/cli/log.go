@@ -79,6 +79,9 @@ func (c *Log) Run(ctx context.Context) (err error) {
 }
 
 func (c *Log) config() (config broker.ServerConfig, err error) {
+	if c.Data == "" {
+		return config, usageError("--data must name a directory")
+	}
 	config = broker.ServerConfig{Dir: c.Data, Listen: c.Listen, Name: c.Name, Cluster: c.Cluster, Routes: c.Routes, Logger: c.logger()}
 	if config.Password, err = c.Services.secret().Read(); err != nil {
 		return config, err

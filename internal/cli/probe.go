@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 
 // Probe asks one health check.
 type Probe struct {
-	URL     string        `arg:"" default:"http://127.0.0.1:8000/readyz" help:"The check to ask (default: ${default})."`
+	URL     *url.URL      `arg:"" default:"http://127.0.0.1:8000/readyz" help:"The check to ask (default: ${default})."`
 	TLSCA   string        `name:"tls-ca" placeholder:"FILE" help:"Authorities that sign the service's certificate (default: the system's)."`
 	Timeout time.Duration `default:"3s" help:"How long to wait for the answer."`
 }
@@ -26,13 +28,21 @@ func (c *Probe) Help() string {
   millrace probe https://writer-1:8000/healthz --tls-ca ca.pem`
 }
 
+// Validate checks the flags.
+func (c *Probe) Validate() error {
+	if c.Timeout <= 0 {
+		return errors.New("--timeout must be positive")
+	}
+	return checkHTTP("the check", c.URL)
+}
+
 // Run returns an error unless the answer is 200.
 func (c *Probe) Run(ctx context.Context) error {
 	_, trust, err := node.TLSFiles{CA: c.TLSCA}.Load()
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL.String(), nil)
 	if err != nil {
 		return err
 	}

@@ -44,8 +44,8 @@ func (c *Tail) Validate() error {
 		return errors.New("--batch-size must be from 1 to 10000")
 	case c.PostTimeout <= 0:
 		return errors.New("--post-timeout must be positive")
-	case c.Post != nil && (c.Post.Host == "" || c.Post.Scheme != "http" && c.Post.Scheme != "https"):
-		return errors.New("--post must be a URL such as http://127.0.0.1:9000/")
+	case c.Post != nil:
+		return checkHTTP("--post", c.Post)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ const ErrTooManyOperators item.Invalid = "The expression contains too many opera
 
 // Check refuses operands that could suit the node's op in no item. It does not descend into them.
 func (n *Node) Check() error {
-	if arity := n.Op.Arity(); arity > 0 && len(n.Args) != arity {
+	if arity := n.Op.arity(); arity > 0 && len(n.Args) != arity {
 		return item.Invalidf("Incorrect number of operands for operator or function; operator or function: %v, number of operands: %d",
 			n.Op, len(n.Args))
 	}

@@ -75,8 +75,8 @@ func Function(name string) Op {
 // String returns the op as it is written in an expression.
 func (op Op) String() string { return ops[op].name }
 
-// Arity is the number of operands that a function takes, and zero for any other op.
-func (op Op) Arity() int { return ops[op].arity }
+// arity is the number of operands that a function takes, and zero for any other op.
+func (op Op) arity() int { return ops[op].arity }
 
 // IsPredicate reports whether the op is true or false, as opposed to having a value.
 func (op Op) IsPredicate() bool { return op >= Equal }

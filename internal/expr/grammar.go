@@ -60,7 +60,7 @@ func (p *parser) predicate() Node {
 	} else {
 		n = p.term()
 	}
-	if n.Op.IsPredicate() && n.Op.Arity() == 0 {
+	if n.Op.IsPredicate() && n.Op.arity() == 0 {
 		return n
 	}
 	if op := p.comparisonOperator(); op != 0 {
@@ -68,7 +68,7 @@ func (p *parser) predicate() Node {
 	}
 	switch {
 	case n.Op.IsPredicate(), opensGroup && p.at(")"):
-	case n.Op.Arity() > 0:
+	case n.Op.arity() > 0:
 		p.misused(n.Op)
 	default:
 		p.syntaxError()

@@ -8,8 +8,8 @@ import (
 	"github.com/millrace-db/millrace/internal/item"
 )
 
-// ErrParameterCount refuses a statement whose question marks and parameters differ in number.
-const ErrParameterCount item.Invalid = "Number of parameters in request and statement don't match."
+// errParameterCount refuses a statement whose question marks and parameters differ in number.
+const errParameterCount item.Invalid = "Number of parameters in request and statement don't match."
 
 const notWellFormed = "Statement wasn't well formed, can't be processed: "
 
@@ -49,7 +49,7 @@ func Parse(text string, parameters []item.Value) (*Statement, error) {
 	case p.fatal != nil:
 		return nil, p.fatal
 	case p.placeholders != len(parameters):
-		return nil, ErrParameterCount
+		return nil, errParameterCount
 	case p.fault != nil:
 		return nil, p.fault
 	case p.operators > expr.MaxOperators:

@@ -56,6 +56,8 @@ func TestFailuresHaveACodeAndAdvice(t *testing.T) {
 		{2, "at least 128MiB", []string{"serve", anyPort, "--temp", "--memory", "1MB"}},
 		{2, "cannot go with --data", []string{"serve", anyPort, "--temp", "--data", open.Dir}},
 		{2, "must name a directory", []string{"serve", anyPort, "--data", ""}},
+		{2, "must name a directory", []string{"log", anyPort, "--data", ""}},
+		{2, "must be a URL", []string{"probe", "localhost/readyz"}},
 		{3, "millrace serve", []string{"status", "--endpoint", "http://" + harness.FreeAddress(t)}},
 		{4, "AWS_ACCESS_KEY_ID", []string{"status", "--endpoint", guarded.URL()}},
 		{4, "AWS_ACCESS_KEY_ID", []string{"demo", "--endpoint", guarded.URL()}},

@@ -14,7 +14,7 @@ func DefinitionOf(table *schema.Table) *Definition {
 	d := &Definition{
 		TableName:            new(table.Name),
 		AttributeDefinitions: attributesOf(table),
-		KeySchema:            DescribeKey(table.Key),
+		KeySchema:            describeKey(table.Key),
 		Tags:                 layoutTagsOf(table),
 	}
 	d.Throughput, d.BillingMode = throughputOf(table.Settings.Capacity), new(billingMode(table))
@@ -29,7 +29,7 @@ func DefinitionOf(table *schema.Table) *Definition {
 }
 
 func indexOf(x *schema.Index) Index {
-	return Index{new(x.Name), DescribeKey(x.Key), &Projection{new(string(x.Projection)), x.Included}}
+	return Index{new(x.Name), describeKey(x.Key), &Projection{new(string(x.Projection)), x.Included}}
 }
 
 func throughputOf(c schema.Capacity) (t Throughput) {

@@ -39,7 +39,7 @@ func TestLayoutTags(t *testing.T) {
 func TestSplitARN(t *testing.T) {
 	table, label, ok := SplitARN(StreamARN("cn-north-1", "orders", "2026-05-01T10:00:00.000"), "stream")
 	require.Equal(t, []any{"orders", "2026-05-01T10:00:00.000", true}, []any{table, label, ok})
-	for _, arn := range []string{ARN("local", "orders"), IndexARN("local", "orders", "wide"), "orders/stream/x", StreamARN("local", "", "x")} {
+	for _, arn := range []string{ARN("local", "orders"), indexARN("local", "orders", "wide"), "orders/stream/x", StreamARN("local", "", "x")} {
 		_, _, ok := SplitARN(arn, "stream")
 		require.False(t, ok, arn)
 	}

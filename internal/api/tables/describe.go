@@ -95,7 +95,7 @@ func Describe(region string, table *schema.Table, status Status) *Description {
 		TableStatus:               status,
 		CreationDateTime:          At(table.Created),
 		AttributeDefinitions:      attributesOf(table),
-		KeySchema:                 DescribeKey(table.Key),
+		KeySchema:                 describeKey(table.Key),
 		DeletionProtectionEnabled: settings.Protected,
 		CapacityDescription:       describeCapacity(settings.Capacity, settings.OnDemand),
 	}
@@ -124,7 +124,7 @@ func Describe(region string, table *schema.Table, status Status) *Description {
 }
 
 func (d *Description) addIndex(region string, table *schema.Table, x *schema.Index, status Status) {
-	common := IndexDescription{Index: indexOf(x), IndexArn: IndexARN(region, table.Name, x.Name)}
+	common := IndexDescription{Index: indexOf(x), IndexArn: indexARN(region, table.Name, x.Name)}
 	if x.Kind == schema.Local {
 		d.LocalSecondaryIndexes = append(d.LocalSecondaryIndexes, common)
 		return

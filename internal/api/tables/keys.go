@@ -96,8 +96,8 @@ type KeyElement struct{ AttributeName, KeyType *string }
 // KeySchema is a key as it is on the wire.
 type KeySchema []KeyElement
 
-// DescribeKey returns a key's wire form.
-func DescribeKey(key schema.KeySchema) KeySchema {
+// describeKey returns a key's wire form.
+func describeKey(key schema.KeySchema) KeySchema {
 	var elements KeySchema
 	for _, a := range key.Hash {
 		elements = append(elements, KeyElement{new(a.Name), new(hashKey)})

@@ -8,8 +8,8 @@ import (
 	"github.com/millrace-db/millrace/internal/item"
 )
 
-// Account is the AWS account in every ARN that Millrace makes.
-const Account = "123456789012"
+// account is the AWS account in every ARN that Millrace makes.
+const account = "123456789012"
 
 func arn(service, region, resource string) string {
 	partition := "aws"
@@ -18,14 +18,14 @@ func arn(service, region, resource string) string {
 	} else if strings.HasPrefix(region, "us-gov-") {
 		partition = "aws-us-gov"
 	}
-	return strings.Join([]string{"arn", partition, service, region, Account, resource}, ":")
+	return strings.Join([]string{"arn", partition, service, region, account, resource}, ":")
 }
 
 // ARN returns a table's ARN. Those of its backups, exports and imports extend it.
 func ARN(region, table string) string { return arn("dynamodb", region, "table/"+table) }
 
-// IndexARN returns an index's ARN.
-func IndexARN(region, table, index string) string { return ARN(region, table) + "/index/" + index }
+// indexARN returns an index's ARN.
+func indexARN(region, table, index string) string { return ARN(region, table) + "/index/" + index }
 
 // StreamARN returns a stream's ARN.
 func StreamARN(region, table, label string) string { return ARN(region, table) + "/stream/" + label }

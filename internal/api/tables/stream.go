@@ -8,8 +8,8 @@ import (
 	"github.com/millrace-db/millrace/internal/schema"
 )
 
-// LabelLayout is the format of a stream's label, which is the time in UTC when it was enabled.
-const LabelLayout = "2006-01-02T15:04:05.000"
+// labelLayout is the format of a stream's label, which is the time in UTC when it was enabled.
+const labelLayout = "2006-01-02T15:04:05.000"
 
 // StreamSpecification turns a table's stream on or off.
 type StreamSpecification struct {
@@ -61,8 +61,8 @@ func (s *StreamSpecification) disable(table *schema.Table) error {
 // nextLabel returns a label later than the previous stream's, whatever the clock says.
 func nextLabel(previous *schema.Stream) string {
 	now := time.Now().UTC()
-	if last, err := time.Parse(LabelLayout, valueOf(previous).Label); err == nil && now.Sub(last) < time.Millisecond {
+	if last, err := time.Parse(labelLayout, valueOf(previous).Label); err == nil && now.Sub(last) < time.Millisecond {
 		now = last.Add(time.Millisecond)
 	}
-	return now.Format(LabelLayout)
+	return now.Format(labelLayout)
 }

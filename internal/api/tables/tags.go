@@ -76,10 +76,10 @@ func (r resource) missing(err error) error {
 	switch {
 	case !op.Is(err, op.NotFound):
 		return err
-	case !strings.Contains(*r.ResourceArn, ":"+Account+":"):
+	case !strings.Contains(*r.ResourceArn, ":"+account+":"):
 		return &api.Exception{
 			Name:    "AccessDeniedException",
-			Message: fmt.Sprintf("Access is denied: no table matches %s, which names an account other than %s", *r.ResourceArn, Account),
+			Message: fmt.Sprintf("Access is denied: no table matches %s, which names an account other than %s", *r.ResourceArn, account),
 		}
 	}
 	return op.Errorf(op.NotFound, "Requested resource not found: ResourceArn: %s not found", *r.ResourceArn)
