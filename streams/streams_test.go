@@ -325,6 +325,11 @@ func TestALostMessageIsNamed(t *testing.T) {
 	}
 	require.Equal(t, []Bookmark{{Seq: 2}}, places)
 	require.ErrorContains(t, err, "message 2 is missing")
+
+	subscription := subscribe.Subscription{NATS: w.changes.JetStream.Conn(), Table: w.table.Name, Name: "s", Start: subscribe.FromOldest}
+	err = subscription.Run(t.Context(), func(context.Context, []subscribe.Change) error { return nil })
+	require.ErrorIs(t, err, subscribe.ErrMissed)
+	require.ErrorContains(t, err, "message 2 of")
 }
 
 func TestRetention(t *testing.T) {

@@ -2,6 +2,7 @@ package subscribe
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -93,11 +94,8 @@ func (r *run) read(ctx context.Context, next uint64) error {
 		}
 		seq := metadata.Sequence.Stream
 		if seq > next { // unless another process took those between, they are gone
-			stream, err := r.js.Stream(ctx, r.stream)
-			if err != nil {
+			if err := r.checkGap(ctx, next, seq); err != nil {
 				return err
-			} else if stream.CachedInfo().State.FirstSeq > next {
-				return final{ErrMissed}
 			}
 		}
 		if seq != r.handled {
@@ -115,6 +113,29 @@ func (r *run) read(ctx context.Context, next uint64) error {
 		next = seq + 1
 	}
 	return ctx.Err()
+}
+
+// checkGap fails if the messages from next up to the one at seq have expired, or the last of them is lost.
+func (r *run) checkGap(ctx context.Context, next, seq uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, quiet)
+	defer cancel()
+	stream, err := r.js.Stream(ctx, r.stream)
+	if err != nil {
+		return err
+	} else if stream.CachedInfo().State.FirstSeq > next {
+		return final{ErrMissed}
+	}
+	// A node that is only behind finds no later message either. GetMsg would ask where subscribers may not.
+	reply, err := r.NATS.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+r.stream,
+		fmt.Appendf(nil, `{"seq":%d,"next_by_subj":">"}`, seq-1))
+	if err != nil {
+		return err
+	}
+	var answer struct{ Message struct{ Seq uint64 } }
+	if err := json.Unmarshal(reply.Data, &answer); err != nil || answer.Message.Seq < seq {
+		return err
+	}
+	return final{fmt.Errorf("%w: message %d of %s is missing", ErrMissed, seq-1, r.stream)}
 }
 
 // deliver runs the handler, and meanwhile tells the server that the message is being worked on.

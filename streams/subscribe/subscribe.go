@@ -4,7 +4,7 @@
 //  1. The handler gets one batch at a time, and each item's changes in order.
 //  2. A batch counts as done only once the handler has returned nil. After a crash or an error that
 //     one batch comes again, with the same sequence numbers; nothing else is repeated.
-//  3. Nothing is skipped in silence: if changes expire before they are read, Run fails with ErrMissed.
+//  3. Nothing is skipped in silence: if changes expire or are lost before they are read, Run fails with ErrMissed.
 package subscribe
 
 import (
@@ -24,7 +24,7 @@ import (
 var (
 	ErrNoStream = errors.New("the table has no enabled stream")
 	ErrEnded    = errors.New("the stream was disabled, and all its changes have been delivered")
-	ErrMissed   = errors.New("changes have expired that the subscription is not known to have handled")
+	ErrMissed   = errors.New("changes are gone that the subscription is not known to have handled")
 )
 
 const (
