@@ -2,19 +2,11 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 
 	"github.com/millrace-db/millrace/internal/verify"
 )
-
-// VerifyCommands is the commands that find and mend damage.
-type VerifyCommands struct {
-	Verify Verify `cmd:"" help:"Check logs, snapshots, replicas, indexes, change streams and backups, while the database runs."`
-	Repair Repair `cmd:"" help:"Mend a stopped service's directory and the log, each from the other."`
-}
 
 // Verify checks a running database.
 type Verify struct {
@@ -41,9 +33,7 @@ func (c *Verify) Run(ctx context.Context) error {
 		return err
 	}
 	if c.JSON {
-		out := json.NewEncoder(os.Stdout)
-		out.SetIndent("", "  ")
-		if err := out.Encode(report); err != nil {
+		if err := printJSON(report); err != nil {
 			return err
 		}
 	} else {

@@ -142,7 +142,7 @@ func (w *world) changeIndex(ctx context.Context, db *harness.Client, _ *rand.Ran
 }
 
 func (w *world) changeTable(ctx context.Context, db *harness.Client, _ *rand.Rand) error {
-	definition := harness.Definition("pk:S", harness.GSI("by_v", "v:N"), harness.BothImages)
+	definition := harness.Definition("pk:S", harness.GSI("by_v", "v:N"), harness.Stream(harness.NewAndOld))
 	if _, err := db.CreateTable(ctx, definition); err != nil {
 		return err
 	}

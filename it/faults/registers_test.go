@@ -38,7 +38,7 @@ type registers struct {
 
 func newRegisters(client *harness.Client) *registers {
 	r := &registers{began: time.Now(), table: client.NewTable("pk:S sk:N",
-		harness.GSI("by_shade", "shade:N v:N"), harness.LSI("local", "pk:S v:N"), harness.BothImages)}
+		harness.GSI("by_shade", "shade:N v:N"), harness.LSI("local", "pk:S v:N"), harness.Stream(harness.NewAndOld))}
 	for group := range r.guesses {
 		r.guesses[group] = values{absent, absent, absent}
 	}

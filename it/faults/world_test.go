@@ -42,7 +42,7 @@ type world struct {
 	bank      *bank.Bank
 	beacons   *harness.Table
 	ballast   *harness.Table
-	mirror    *harness.Mirror
+	mirror    *harness.Follower
 
 	victims []*harness.Process // of the current burst
 	counts  map[string]int     // of the faults so far
@@ -63,11 +63,11 @@ func newWorld(t *testing.T, seed uint64, logNodes int) *world {
 
 	db := w.patientClient(w.Readers[0])
 	w.registers, w.beacons, w.ballast = newRegisters(db), newBeacons(db), db.NewTable("pk:S")
-	w.mirror, w.bank = w.registers.table.NewMirror(), bank.Open(t, w.clients...)
+	w.mirror, w.bank = w.registers.table.Follow(), bank.Open(t, w.clients...)
 	harness.Eventually(t, w.bothWritersOwn)
 	t.Cleanup(func() { w.registers.check(t) }) // after the crew has stopped, and even if the run ends early
 	w.crew = harness.NewCrew(t, seed)
-	w.mirror.Follow(w.crew, w.clients)
+	w.mirror.Staff(w.crew, w.clients)
 	w.bank.Staff(w.crew, 2, 250*time.Millisecond)
 	for id := range 2 {
 		w.crew.Go("strong index read", 300*time.Millisecond, beacon(w.beacons, id, w.clients))
