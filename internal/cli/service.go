@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	leastMemory    = 128 << 20
-	mostPartitions = 1024
+	leastMemory = 128 << 20
+	mostWeight  = 1e6
 )
 
 // ServiceFlags is what every role takes.
@@ -60,16 +60,16 @@ func runNode(ctx context.Context, config node.Config, announce func(url string))
 	switch {
 	case config.Memory < leastMemory:
 		return usageError("--memory must be at least 128MiB")
-	case config.Partitions < 1 || config.Partitions > mostPartitions:
-		return usageError(fmt.Sprintf("--partitions must be from 1 to %d", mostPartitions))
-	case config.Weight <= 0:
-		return usageError("--weight must be above 0")
+	case config.Partitions < 1 || config.Partitions > placement.MostPartitions:
+		return usageError(fmt.Sprintf("--partitions must be from 1 to %d", placement.MostPartitions))
+	case !(config.Weight > 0 && config.Weight <= mostWeight): // which NaN fails too
+		return usageError("--weight must be above 0 and at most a million")
 	case config.History < 0 || config.IndexLag < 0:
 		return usageError("--history and --index-lag cannot be negative")
 	case config.Data == "" && config.Role != placement.Router:
 		return usageError("--data must name a directory")
 	}
-	tuneCollector(config.Memory)
+	tuneRuntime(config)
 	n, err := node.Open(ctx, config)
 	if ctx.Err() != nil && err != nil {
 		return nil //nolint:nilerr // asked to stop while waiting for the log

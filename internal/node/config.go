@@ -26,11 +26,14 @@ type Config struct {
 	Archive          Archive
 }
 
-// How Memory is shared out. The rest is for JetStream's blocks, the runtime and the garbage collector.
-func (c *Config) cacheBytes() int64    { return CacheBytes(c.Memory) }
-func (c *Config) memTableBytes() int64 { return min(c.Memory/32, 128<<20) }
-func (c *Config) requestBytes() int64  { return c.Memory / 8 }
-func (c *Config) queueBytes() int      { return int(min(c.Memory/256, 16<<20)) }
+// ProgramBytes is the part of a process's memory that its code takes.
+const ProgramBytes = 48 << 20
 
 // CacheBytes is the part of a process's memory that goes to Pebble's block cache and memtables.
-func CacheBytes(memory int64) int64 { return memory * 7 / 16 }
+func CacheBytes(memory int64) int64 { return (memory - ProgramBytes) * 3 / 8 }
+
+// The other shares of Memory. What is left is for JetStream's blocks, connections and garbage.
+func (c *Config) memTableBytes() int64 { return min(c.Memory/32, 128<<20) }
+func (c *Config) requestBytes() int64  { return c.Memory / 8 }
+func (c *Config) recentBytes() int     { return int(c.Memory / 32) }
+func (c *Config) queueBytes() int      { return int(min(c.Memory/256, 16<<20)) }
