@@ -90,17 +90,13 @@ func (o *owner) attempt(keys lockSet, decide func(*edit) error) (ticket, error) 
 	return ticket{own: g}, err
 }
 
-// get reads a locked row: the pending state first, because a frame leaves there only after Pebble has it.
+// get reads a locked row.
 func (e *edit) get(space schema.ID, key schema.Key) (item.Item, error) {
-	o := e.owner
-	o.mu.Lock()
-	row, isPending := o.pending[rowID{space, string(key)}]
-	o.mu.Unlock()
-	if isPending {
-		e.restsOn = append(e.restsOn, row.group)
-		return row.item, nil
+	row, pending, err := e.owner.latest(space, key)
+	if pending != nil {
+		e.restsOn = append(e.restsOn, pending)
 	}
-	return o.host.DB.Get(space, key)
+	return row, err
 }
 
 // put records a change to an item, unless it changes nothing.

@@ -45,8 +45,10 @@ type Config struct {
 	FollowAll bool
 	// QueueBytes bounds the changes that wait for each partition's next frame.
 	QueueBytes int
-	Retention  Retention
-	Recovery   Recovery
+	// RecentBytes bounds the items that owners keep at hand.
+	RecentBytes int
+	Retention   Retention
+	Recovery    Recovery
 	// Room, if set, returns why no more items may be written, or nil.
 	Room   func() error
 	Logger *slog.Logger
@@ -56,6 +58,7 @@ type Config struct {
 type Host struct {
 	Config
 	replicas *watch.Value[map[catalog.PartitionID]*replica]
+	recent   recentItems
 	dumps    dumps
 	bulky    chan struct{} // holds a token for each large read in progress
 	expiry   expiryMarks
@@ -66,7 +69,12 @@ type Host struct {
 
 // NewHost returns a Host that holds nothing until it runs.
 func NewHost(config Config) *Host {
-	return &Host{Config: config, replicas: watch.NewValue(map[catalog.PartitionID]*replica{}), bulky: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	return &Host{
+		Config:   config,
+		replicas: watch.NewValue(map[catalog.PartitionID]*replica{}),
+		recent:   recentItems{items: map[rowID]recentItem{}, room: config.RecentBytes},
+		bulky:    make(chan struct{}, runtime.GOMAXPROCS(0)),
+	}
 }
 
 // Run keeps the replicas that the catalog asks for. When the context ends it releases those it owns.

@@ -20,8 +20,9 @@ import (
 // writes to one hot key share commits.
 type owner struct {
 	*replica
-	epoch uint64
-	keys  keyLocks
+	epoch  uint64
+	tenure uint64 // tells it from every other in this process
+	keys   keyLocks
 
 	began      time.Time
 	leaseUntil atomic.Int64 // nanoseconds after began; zero once the tenure has ended
@@ -31,6 +32,7 @@ type owner struct {
 	mu      sync.Mutex
 	open    *group // nil once the tenure has ended
 	pending map[rowID]pendingRow
+	settled uint64 // counts the frames that have left pending
 	transactions
 }
 
@@ -85,10 +87,13 @@ func (g *group) recycle() {
 	}
 }
 
+var tenures atomic.Uint64
+
 func newOwner(r *replica, leased time.Time) (*owner, error) {
 	o := &owner{
 		replica: r,
 		epoch:   r.head.Get().Epoch,
+		tenure:  tenures.Add(1),
 		began:   leased,
 		wake:    make(chan struct{}, 1),
 		ended:   make(chan struct{}),
@@ -146,9 +151,11 @@ func (o *owner) commit(ctx context.Context, g *group) error {
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.settled++
 	for _, row := range g.rows {
-		if o.pending[row].group == g {
+		if latest := o.pending[row]; latest.group == g {
 			delete(o.pending, row)
+			o.host.recent.replace(o.tenure, row, latest.item)
 		}
 	}
 	for _, then := range g.applied {

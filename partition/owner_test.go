@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -116,4 +117,64 @@ func TestOwnerNamesALogThatWasReplacedUnderIt(t *testing.T) {
 	_, err = r.Get(t.Context(), r.getOf("k"))
 	require.Equal(t, op.Damaged, op.AsError(err).Code)
 	require.ErrorIs(t, r.host.Ready(), log.ErrDamaged)
+}
+
+// Each item has one writer, who must always read back its last write, while readers race to cache older ones.
+func TestRecentItemsAreNeverStale(t *testing.T) {
+	r := newRig(t, 1, true)
+	const writers, itemsEach, rounds = 8, 16, 10 // more than the cache holds
+	name := func(writer, i int) string { return fmt.Sprint(writer, "/", i) }
+	value := func(r *rig, name string) string {
+		it, err := r.Get(t.Context(), r.getOf(name))
+		if assert.NoError(t, err); !it.Exists() {
+			return ""
+		}
+		return string(it.Get("v").Bytes())
+	}
+	var writing, reading sync.WaitGroup
+	var done atomic.Bool
+	reading.Go(func() {
+		for n := 0; !done.Load(); n++ {
+			value(r, name(n%writers, n/writers%itemsEach))
+		}
+	})
+	for w := range writers {
+		writing.Go(func() {
+			for n := range rounds * itemsEach {
+				want := strings.Repeat(fmt.Sprint(n), 1+n%7*n%5*200) // some are too large to keep
+				write := r.putOf(name(w, n%itemsEach), want)
+				if n%9 == 0 {
+					write.Action, want = op.Delete, ""
+				}
+				_, err := r.Write(t.Context(), write)
+				assert.NoError(t, err)
+				assert.Equal(t, want, value(r, name(w, n%itemsEach)))
+			}
+		})
+	}
+	writing.Wait()
+	done.Store(true)
+	reading.Wait()
+}
+
+func TestAnOwnerThatReturnsForgetsItsRecentItems(t *testing.T) {
+	a := newRig(t, 1, false)
+	b := a.rival("b")
+	a.put("k", "first")
+	for range 100 {
+		_, err := a.Get(t.Context(), a.getOf("k"))
+		require.NoError(t, err)
+	}
+	hand := func(from, to *rig) {
+		from.amend(func(draft *catalog.State) {
+			p := draft.EditPartition(1)
+			p.Owner, p.Standbys, p.Handover = to.service, []catalog.ServiceID{from.service}, true
+		})
+	}
+	hand(a, b)
+	b.put("k", "second")
+	hand(b, a)
+	got, err := a.Get(t.Context(), a.getOf("k"))
+	require.NoError(t, err)
+	require.Equal(t, b.putOf("k", "second").Item, got)
 }

@@ -47,7 +47,7 @@ func (h *Host) Get(ctx context.Context, request GetRequest) ([]item.Item, error)
 		size := 0
 		for i, get := range request.Gets {
 			r.load.record(get.Table.ID, get.Key)
-			if items[i], err = h.DB.Get(get.Table.ID, get.Key); err != nil {
+			if items[i], err = r.get(get.Table.ID, get.Key); err != nil {
 				return err
 			}
 			before := size

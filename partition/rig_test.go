@@ -71,7 +71,7 @@ func (r *rig) start(followCatalog bool) {
 	mux := peer.NewMux()
 	r.Router = cluster.NewRouter(r.catalog, cluster.NewMembers(placement.Member{ID: r.service, Role: placement.Writer}, mux, "", nil), logger)
 	r.host = partition.NewHost(partition.Config{
-		Service: r.service, Catalog: r.catalog, DB: db, QueueBytes: 1 << 20, Recovery: r.Router, Logger: logger,
+		Service: r.service, Catalog: r.catalog, DB: db, QueueBytes: 1 << 20, RecentBytes: 16 << 10, Recovery: r.Router, Logger: logger,
 		Retention: partition.Retention{History: time.Hour, HistoryBytes: 1 << 30},
 	})
 	cluster.Serve(mux, r.catalog, r.host, nil)

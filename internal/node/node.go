@@ -97,7 +97,7 @@ func (n *Node) alone() bool { return n.config.Role == placement.All }
 
 func (n *Node) openRoles(context.Context) error {
 	config, role := &n.config, n.config.Role
-	cache := pebble.NewCache(config.cacheBytes())
+	cache := pebble.NewCache(CacheBytes(config.Memory))
 	defer cache.Unref()
 	n.id = catalog.ServiceID(role)
 	if !n.alone() {
@@ -120,7 +120,7 @@ func (n *Node) openRoles(context.Context) error {
 	if tableStore != nil {
 		n.host = partition.NewHost(partition.Config{
 			Service: n.id, Catalog: n.catalog, DB: tableStore, FollowAll: role == placement.Reader,
-			QueueBytes: config.queueBytes(), Recovery: n.router, Logger: config.Logger,
+			QueueBytes: config.queueBytes(), RecentBytes: config.recentBytes(), Recovery: n.router, Logger: config.Logger,
 			Retention: partition.Retention{History: config.History, HistoryBytes: config.HistoryBytes},
 		})
 		n.actors = append(n.actors, n.host.Run)
