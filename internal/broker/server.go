@@ -70,6 +70,9 @@ func Start(config ServerConfig) (*Server, error) {
 		err = claimDir(config.Dir, config.Name)
 	}
 	if err == nil {
+		err = finishCreations(config.Dir)
+	}
+	if err == nil {
 		s.nats, err = server.NewServer(options)
 	}
 	if err != nil {
