@@ -28,8 +28,8 @@ func (h *Host) Write(ctx context.Context, request WriteRequest) (WriteReply, err
 		return WriteReply{}, err
 	}
 	reply := WriteReply{Results: make([]op.Result, len(request.Writes))}
-	tickets := make([]ticket, 0, 1)
-	for i := range request.Writes {
+	tickets := o.putStretches(ctx, request.Writes, make([]ticket, 0, 1))
+	for i := len(tickets); i < len(request.Writes); i++ {
 		claim, err := o.write(ctx, &request.Writes[i], &reply.Results[i].Outcome)
 		if tickets = append(tickets, claim); err != nil {
 			reply.Results[i].Err = op.AsError(err)

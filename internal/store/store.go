@@ -67,6 +67,14 @@ func Open(config Config) (*DB, error) {
 		FlushDelayDeleteRange:       10 * time.Second, // until then a range deletion slows every read
 		FlushSplitBytes:             16 << 20,
 	}
+	// Every batch has a note. In one file with the rows, that would stretch each flush over all lower
+	// keys, and rows that arrive in order would be compacted again and again instead of moved.
+	options.Experimental.SpanPolicyFunc = func(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+		if rows := address(nil, schema.FirstUserID, nil); bytes.Compare(start, rows) < 0 {
+			end = rows
+		}
+		return pebble.SpanPolicy{}, end, nil
+	}
 	options.TargetFileSizes[0] = 16 << 20
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
