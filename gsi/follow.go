@@ -30,7 +30,7 @@ func (x *Indexer) follow(ctx context.Context) error {
 			}
 		}
 		refresh()
-		// A damaged log fails again at once. A false alarm, from a stale log node, does not.
+		// A damaged log fails again within seconds. One that has been repaired does not.
 		healed := time.AfterFunc(5*time.Second, func() { x.fault.Set(nil) })
 		err = x.Catalog.Follow(ctx, x.progress.cursors(), func(id catalog.PartitionID, frame log.Frame) error {
 			if x.Lag > 0 && len(frame.Body) > 0 && !watch.Sleep(ctx, time.Until(frame.Committed().Add(x.Lag))) {

@@ -43,11 +43,13 @@ func (l *Log) WriteBundle(ctx context.Context, origin Head, fill func(add func(C
 func (l *Log) ReadBundle(ctx context.Context, origin Head, visit func(changes []byte) error) error {
 	tail := l.Tail(origin)
 	defer tail.Close()
-	err := tail.CatchUp(ctx, Unpacking(visit))
-	if errors.Is(err, ErrTrimmed) || err == nil && tail.Head().Mark != Final {
-		return l.damaged("it is incomplete")
-	}
-	return err
+	return l.Confirm(ctx, func() error {
+		err := tail.CatchUp(ctx, Unpacking(visit))
+		if errors.Is(err, ErrTrimmed) || err == nil && tail.Head().Mark != Final {
+			return l.damaged("it is incomplete")
+		}
+		return err
+	})
 }
 
 // Unpacking adapts a visitor of changes to the frames of a bundle.

@@ -3,7 +3,6 @@ package partition
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/millrace-db/millrace/internal/catalog"
@@ -100,12 +99,13 @@ func (r *replica) serve(ctx context.Context) error {
 func (r *replica) keepCurrent(ctx context.Context) error {
 	tail := r.log.Tail(r.head.Get())
 	defer func() { tail.Close() }()
-	before := r.host.Catalog.Get().Partitions[r.id]
+	if p := r.host.Catalog.Get().Partitions[r.id]; p != nil {
+		if err := tail.Until(ctx, p.Reached, r.applier(ctx)); err != nil {
+			return err
+		}
+	}
 	if err := tail.CatchUp(ctx, r.applier(ctx)); err != nil {
 		return err
-	}
-	if end := r.head.Get().Seq; before != nil && end < before.Reached {
-		return fmt.Errorf("%w: the log of partition %d ends at %d, but had reached %d", log.ErrDamaged, r.id, end, before.Reached)
 	}
 	r.open(nil)
 	for {
