@@ -31,7 +31,7 @@ func (n *Node) addArchive(ctx context.Context) (err error) {
 		n.host.Retention.Holds = append(n.host.Retention.Holds, backup.Hold)
 	}
 	jobs := backup.NewService(config)
-	n.actors = append(n.actors, jobs.Run)
+	n.jobs, n.actors = jobs, append(n.actors, jobs.Run)
 	n.operations = append(n.operations, backups.Operations(jobs)...)
 	for path, serve := range backups.ArchiveRoutes(jobs) {
 		n.addJSON(fasthttp.MethodPost, path, serve)

@@ -25,6 +25,7 @@ import (
 	"github.com/millrace-db/millrace/internal/api"
 	"github.com/millrace-db/millrace/internal/api/items"
 	"github.com/millrace-db/millrace/internal/api/tables"
+	"github.com/millrace-db/millrace/internal/backup"
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/cluster"
 	"github.com/millrace-db/millrace/internal/peer"
@@ -33,6 +34,7 @@ import (
 	"github.com/millrace-db/millrace/internal/watch"
 	"github.com/millrace-db/millrace/log"
 	"github.com/millrace-db/millrace/partition"
+	"github.com/millrace-db/millrace/streams"
 )
 
 // drainLimit outlasts the longest that a request is held.
@@ -54,6 +56,8 @@ type Node struct {
 	metrics *prometheus.Registry
 
 	// What the parts have added.
+	streams     *streams.Store
+	jobs        *backup.Service
 	itemOptions items.Options
 	operations  []api.Operation
 	routes      []api.Route

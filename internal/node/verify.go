@@ -29,7 +29,12 @@ func (n *Node) addVerify(ctx context.Context) error {
 		defer running.Unlock()
 		ctx, cancel := n.untilStopping(ctx)
 		defer cancel()
-		return verify.Check(ctx, n.catalog, n.gatherTallies)
+		report, err := verify.Check(ctx, n.catalog, n.gatherTallies)
+		if err == nil {
+			report.Add(verify.Stream, n.streams.Check(ctx))
+			report.Add(verify.Backup, n.jobs.Check(ctx))
+		}
+		return report, err
 	})
 	return n.addGuards(ctx)
 }
