@@ -29,6 +29,7 @@ const remoteName = "console.test"
 
 var (
 	server      harness.Shared
+	anchor      sync.Once
 	stopBrowser = func() {}
 )
 
@@ -50,6 +51,9 @@ var startBrowser = sync.OnceValues(func() (context.Context, error) {
 		chromedp.WindowSize(1400, 1000),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it will not start as root otherwise
 		chromedp.Flag("disable-quic", true),
+		// Its own toolbar is web pages too, which it would load although no one sees them.
+		chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"),
+		chromedp.Flag("process-per-site", true),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP "+remoteName+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -86,6 +90,8 @@ func browser(t *testing.T) context.Context {
 
 func connect(t *testing.T) *harness.Client {
 	t.Helper()
-	browser(t)
-	return server.Connect(t)
+	ctx, db := browser(t), server.Connect(t)
+	// The browser's first tab stays on the site, so that the tests' tabs share its renderer.
+	anchor.Do(func() { require.NoError(t, chromedp.Do(ctx, chromedp.Navigate(db.Endpoint+"/healthz"))) })
+	return db
 }
