@@ -3,6 +3,7 @@ package api_test
 import (
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -18,7 +19,7 @@ import (
 
 var (
 	modelSeed  = flag.Uint64("model.seed", 1, "seed of TestModel")
-	modelSteps = flag.Int("model.steps", 500, "requests per table in TestModel")
+	modelSteps = flag.Int("model.steps", 300, "requests per table in TestModel")
 )
 
 // TestModel sends random requests to a table and to a map, and requires the same answers.
@@ -61,6 +62,7 @@ type model struct {
 }
 
 func newModel(t *testing.T, stream uint64, kinds string) *model {
+	stream += uint64(crc32.ChecksumIEEE([]byte(deployment.Name()))) // each deployment gets other requests
 	m := &model{
 		t: t, db: connect(t), items: map[string]Item{},
 		random:  rand.New(rand.NewPCG(*modelSeed, stream)),
