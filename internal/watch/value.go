@@ -1,4 +1,8 @@
 // Package watch lets goroutines wait for one another's progress.
+//
+// Invariants:
+//  1. A waiter may skip values, but never misses the latest.
+//  2. Every wait ends with its context, and whoever sets a value never waits for those who watch it.
 package watch
 
 import (
