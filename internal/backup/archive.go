@@ -47,9 +47,24 @@ type LoadState struct {
 // LoadRequest hands over a table's next part.
 type LoadRequest struct {
 	LoadState
-	Data []byte
 	// Total is set on the last part, and is the number of items in them all.
 	Total *int64
+	Data  []byte `json:"-"`
+}
+
+// Encode returns the request as a line of JSON and then its data, which in base64 would take a tenth of a restore.
+func (r LoadRequest) Encode() []byte {
+	line, _ := json.Marshal(r) // it holds only strings and integers
+	return slices.Concat(line, []byte("\n"), r.Data)
+}
+
+// ParseLoadRequest reverses Encode. Data is a slice of the body.
+func ParseLoadRequest(body []byte) (r LoadRequest, err error) {
+	line, data, found := bytes.Cut(body, []byte("\n"))
+	if r.Data = data; !found || len(data) == 0 || json.Unmarshal(line, &r) != nil {
+		return r, item.Invalid("The request is not a line of JSON and a part; use the command of the server's version")
+	}
+	return r, nil
 }
 
 // archivePin keeps a client from naming the pin of a job.

@@ -15,7 +15,7 @@ import (
 	"github.com/millrace-db/millrace/internal/schema"
 )
 
-// partBytes ends a part, by the size of its text. With one more item, and in base64, it fits a request.
+// partBytes ends a part, by the size of its text. With one more item it fits a request.
 const partBytes = 8 << 20
 
 // mostParts bounds the parts of archives that a service holds in memory.

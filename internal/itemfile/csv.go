@@ -2,103 +2,16 @@ package itemfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/millrace-db/millrace/internal/item"
 )
-
-// maxTitleLines is how many lines, other than empty ones, may stand above the header.
-const maxTitleLines = 20
-
-// header is a CSV file's layout.
-type header struct {
-	offset    int // of its line in the file
-	delimiter rune
-	padded    bool // a space follows each delimiter
-	columns   []string
-}
-
-func (h *header) reader(text io.Reader) *csv.Reader {
-	cells := csv.NewReader(text)
-	cells.Comma, cells.TrimLeadingSpace, cells.FieldsPerRecord = h.delimiter, h.padded, -1
-	return cells
-}
-
-// findHeader looks for the first line that, under some delimiter, names the table's keys.
-func (r *reader) findHeader(head []byte) (header, error) {
-	if r.Columns != nil {
-		return header{delimiter: cmp.Or(r.Delimiter, ','), columns: r.Columns}, nil
-	}
-	delimiters, keys := []rune(",;\t|"), r.Table.KeyNames(nil)
-	if r.Delimiter != 0 {
-		delimiters = []rune{r.Delimiter}
-	}
-	offset, titles := 0, 0
-	for line := range bytes.Lines(head) {
-		if len(bytes.TrimSpace(line)) > 0 {
-			for _, delimiter := range delimiters {
-				h := header{offset: offset, delimiter: delimiter}
-				spaced := bytes.Count(line, []byte(string(delimiter)+" "))
-				h.padded = delimiter != '\t' && spaced > 0 && spaced == bytes.Count(line, []byte(string(delimiter)))
-				cells, err := h.reader(bytes.NewReader(head[offset:])).Read()
-				h.columns = columnNames(cells)
-				if err == nil && !slices.ContainsFunc(keys, func(key string) bool { return !slices.Contains(h.columns, key) }) {
-					return h, nil
-				}
-			}
-			if titles++; titles > maxTitleLines {
-				break
-			}
-		}
-		offset += len(line)
-	}
-	first, _, _ := bytes.Cut(bytes.TrimSpace(head), []byte("\n"))
-	if !utf8.Valid(first) {
-		return header{}, errNotUTF8
-	}
-	return header{}, fmt.Errorf("this is not JSON, and no CSV header names the key columns %q, in the same case; it begins %.80q (see --columns and --delimiter)", keys, first)
-}
-
-func columnNames(cells []string) []string {
-	names := make([]string, len(cells))
-	for i, cell := range cells {
-		names[i] = columnName(cell)
-	}
-	return names
-}
-
-// columnName also drops the byte-order mark that joining two files leaves in the second header.
-func columnName(cell string) string { return strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff")) }
-
-func (r *reader) checkColumns(columns []string) error {
-	seen := make(map[string]bool)
-	for _, name := range columns {
-		if !utf8.ValidString(name) {
-			return errNotUTF8
-		}
-		if err := checkName(name); name != "" && err != nil {
-			return err
-		}
-		if name != "" && seen[name] {
-			return fmt.Errorf("two columns are named %q", name)
-		}
-		seen[name] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Types)) {
-		if !seen[name] {
-			return fmt.Errorf("--type names %q, but the columns are %q", name, columns)
-		}
-	}
-	return nil
-}
 
 func (r *reader) readCSV(head []byte) error {
 	if content := bytes.TrimSpace(head); bytes.IndexByte(content, '\n') < 0 && bytes.IndexByte(content, '\r') >= 0 {
@@ -119,7 +32,7 @@ func (r *reader) readCSV(head []byte) error {
 		return err
 	}
 	r.semicolons = h.delimiter == ';'
-	rows := h.reader(r.text)
+	rows, maker := h.reader(r.text), r.newRowMaker(h.columns)
 	rows.ReuseRecord = true
 	for line := above; ; {
 		cells, err := rows.Read()
@@ -138,7 +51,7 @@ func (r *reader) readCSV(head []byte) error {
 			r.text.rowSize = 0
 			continue
 		}
-		it, err := r.csvItem(h.columns, cells)
+		it, err := maker.item(cells)
 		if err := r.emit(line, it, err); err != nil {
 			return err
 		}
@@ -147,31 +60,64 @@ func (r *reader) readCSV(head []byte) error {
 
 func hasText(cell string) bool { return strings.TrimSpace(cell) != "" }
 
-// csvItem leaves out empty cells, as DynamoDB's own import does.
-func (r *reader) csvItem(columns, cells []string) (item.Item, error) {
-	if len(cells) < len(columns) && slices.ContainsFunc(columns[len(cells):], hasText) {
-		return nil, fmt.Errorf("the row has only %d of the header's %d cells", len(cells), len(columns))
+// column is a column that has a name.
+type column struct {
+	cell int
+	name []byte
+	t    item.Type
+}
+
+// rowMaker turns rows of cells into items.
+type rowMaker struct {
+	*reader
+	names   []string
+	columns []column  // in the order of an item's attributes
+	draft   item.Item // reused
+}
+
+func (r *reader) newRowMaker(names []string) *rowMaker {
+	m := &rowMaker{reader: r, names: names, draft: item.New()}
+	for cell, name := range names {
+		if name != "" {
+			m.columns = append(m.columns, column{cell, []byte(name), r.types[name]})
+		}
 	}
-	attributes := make([]item.Attribute, 0, len(columns))
+	slices.SortFunc(m.columns, func(a, b column) int { return bytes.Compare(a.name, b.name) })
+	return m
+}
+
+// item leaves out empty cells, as DynamoDB's own import does.
+func (m *rowMaker) item(cells []string) (item.Item, error) {
+	if err := m.checkCells(cells); err != nil {
+		return nil, err
+	}
+	m.draft = m.draft[:1]
+	for _, c := range m.columns {
+		cell := cells[c.cell]
+		if cell == "" || (c.t > item.String && !hasText(cell)) {
+			continue
+		}
+		value, err := m.textValue(cell, c.t)
+		if err != nil {
+			return nil, fmt.Errorf("%q: %w", c.name, err)
+		}
+		m.draft = m.draft.Append(c.name, value)
+	}
+	return slices.Clone(m.draft), nil
+}
+
+// checkCells makes sure that each named column has a cell, and that no other cell holds anything.
+func (m *rowMaker) checkCells(cells []string) error {
+	if len(cells) < len(m.names) && slices.ContainsFunc(m.names[len(cells):], func(name string) bool { return name != "" }) {
+		return fmt.Errorf("the row has only %d of the header's %d cells", len(cells), len(m.names))
+	}
 	for i, cell := range cells {
 		if !utf8.ValidString(cell) {
-			return nil, errNotUTF8
+			return errNotUTF8
 		}
-		if i >= len(columns) || columns[i] == "" {
-			if hasText(cell) {
-				return nil, fmt.Errorf("cell %d holds %.40q, but the header has no name for it", i+1, cell)
-			}
-			continue
+		if (i >= len(m.names) || m.names[i] == "") && hasText(cell) {
+			return fmt.Errorf("cell %d holds %.40q, but the header has no name for it", i+1, cell)
 		}
-		t := r.types[columns[i]]
-		if cell == "" || (t > item.String && !hasText(cell)) {
-			continue
-		}
-		value, err := r.textValue(cell, t)
-		if err != nil {
-			return nil, fmt.Errorf("%q: %w", columns[i], err)
-		}
-		attributes = append(attributes, item.Attribute{Name: columns[i], Value: value})
 	}
-	return item.New(attributes...), nil
+	return nil
 }

@@ -95,25 +95,24 @@ func (a Archive) open(ctx context.Context, key string) (*manifest, error) {
 // time for which a server waits out a failover.
 const partLimit = 5 * time.Minute
 
-// post makes one attempt at a request under /millrace/.
-func (a Archive) post(ctx context.Context, path string, request, reply any) error {
-	return exchangeJSON(request, reply, func(body []byte) ([]byte, error) {
-		text, err := a.Server.Post(ctx, path, body)
-		return text, a.Server.Explain(err)
-	})
+// sender makes a request under /millrace/.
+type sender func(ctx context.Context, path string, body []byte) ([]byte, error)
+
+// once is a sender that makes one attempt.
+func (a Archive) once(ctx context.Context, path string, body []byte) ([]byte, error) {
+	reply, err := a.Server.Post(ctx, path, body)
+	return reply, a.Server.Explain(err)
 }
 
-// insist is post for a request that is safe to repeat.
-func (a Archive) insist(ctx context.Context, path string, request, reply any) error {
-	return exchangeJSON(request, reply, func(body []byte) ([]byte, error) {
-		return insist(ctx, a.Server, partLimit, func(ctx context.Context) ([]byte, error) { return a.Server.Post(ctx, path, body) })
-	})
+// insist is a sender of requests that are safe to repeat.
+func (a Archive) insist(ctx context.Context, path string, body []byte) ([]byte, error) {
+	return insist(ctx, a.Server, partLimit, func(ctx context.Context) ([]byte, error) { return a.Server.Post(ctx, path, body) })
 }
 
-func exchangeJSON(request, reply any, send func(body []byte) ([]byte, error)) error {
+func postJSON(ctx context.Context, send sender, path string, request, reply any) error {
 	text, err := json.Marshal(request)
 	if err == nil {
-		text, err = send(text)
+		text, err = send(ctx, path, text)
 	}
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func (j Job) Backup(ctx context.Context, a Archive) (int64, error) {
 		}
 	}
 	m = &manifest{Files: map[string][]archivedFile{}}
-	if err := a.post(ctx, "backup/begin", struct{}{}, &m.Archive); err != nil {
+	if err := postJSON(ctx, a.once, "backup/begin", struct{}{}, &m.Archive); err != nil {
 		return 0, err
 	}
 	if err := a.save(ctx, progressKey, m); err != nil {
@@ -60,7 +60,7 @@ func (j Job) complete(ctx context.Context, a Archive, m *manifest) (count int64,
 				request.From = files[len(files)-1].Next
 			}
 			var part backup.Part
-			if err := a.insist(ctx, "backup/part", request, &part); err != nil {
+			if err := postJSON(ctx, a.insist, "backup/part", request, &part); err != nil {
 				return 0, fmt.Errorf("read table %s: %w", table.Name, err)
 			}
 			// The UUID, because a table can be named "..." and file systems can ignore case.
@@ -107,7 +107,7 @@ func (m *manifest) dataPrefix() string { return "data/" + m.ID + "/" }
 
 // release tells the server that a backup's moment is no longer needed.
 func (a Archive) release(ctx context.Context, m *manifest) {
-	_ = a.post(ctx, "backup/end", m.ID, new(struct{})) // otherwise it lets go by itself
+	_ = postJSON(ctx, a.once, "backup/end", m.ID, new(struct{})) // otherwise it lets go by itself
 }
 
 // discard deletes the parts of a backup that cannot be completed.

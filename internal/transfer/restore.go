@@ -28,7 +28,7 @@ func (j Job) Restore(ctx context.Context, a Archive, only []string) (count int64
 	}
 	m.Tables = slices.DeleteFunc(m.Tables, func(table backup.ArchivedTable) bool { return len(only) > 0 && !slices.Contains(only, table.Name) })
 	var states []backup.LoadState
-	if err := a.post(ctx, "restore/begin", m.Archive, &states); err != nil {
+	if err := postJSON(ctx, a.once, "restore/begin", m.Archive, &states); err != nil {
 		return 0, err
 	}
 	if len(states) != len(m.Tables) {
@@ -73,5 +73,6 @@ func (a Archive) send(ctx context.Context, file archivedFile, request backup.Loa
 	if checksum(request.Data) != file.SHA256 {
 		return fmt.Errorf("%s is damaged: it does not match its checksum", file.Key)
 	}
-	return a.insist(ctx, "restore/part", request, new(struct{}))
+	_, err = a.insist(ctx, "restore/part", request.Encode())
+	return err
 }

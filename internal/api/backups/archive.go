@@ -26,7 +26,7 @@ func ArchiveRoutes(jobs *backup.Service) map[string]Handler {
 		"backup/part":   handle(s.ReadPart),
 		"backup/end":    handle(func(ctx context.Context, id string) (any, error) { return nil, s.EndArchive(ctx, id) }),
 		"restore/begin": handle(s.beginLoad),
-		"restore/part":  handle(func(ctx context.Context, part backup.LoadRequest) (any, error) { return nil, s.LoadPart(ctx, part) }),
+		"restore/part":  s.loadPart,
 	}
 }
 
@@ -90,6 +90,14 @@ func (s service) beginLoad(ctx context.Context, archive backup.Archive) ([]backu
 		err = op.Errorf(op.InUse, "nothing was restored, because %v; delete it, or choose the others with --table", err)
 	}
 	return states, err
+}
+
+func (s service) loadPart(ctx context.Context, body []byte) (any, error) {
+	request, err := backup.ParseLoadRequest(body)
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.LoadPart(ctx, request)
 }
 
 func parseDefinition(text []byte) (*schema.Table, error) {
