@@ -102,7 +102,10 @@ func (j *jsonReader) syntaxError(line int, err error) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	cause, _, _ := strings.Cut(err.Error(), " at ") // jx's offset does not count from the start of the file
+	cause := err.Error()
+	if line > 1 { // jx's offset leaves out what readLines has taken
+		cause, _, _ = strings.Cut(cause, " at ")
+	}
 	if j.text.line != line {
 		return j.text.fault(line, fmt.Errorf("the JSON that starts here is not valid on line %d: %s", j.text.line, cause))
 	}
