@@ -60,33 +60,6 @@ func (a *appender) flush(ctx context.Context) error {
 	return err
 }
 
-// explain finds out whether an append was refused because the shard's last message cannot be read.
-// JetStream goes on counting one that fails its checksum.
-func (a *appender) explain(ctx context.Context, err error) error {
-	var last uint64
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		_, _ = fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &last) // or it stays zero
-	}
-	if stream := a.relay.Store.catalog.Get().Streams[a.stream]; stream != nil && last > a.seq {
-		if loss := a.relay.Store.explainLoss(ctx, stream, last); op.Is(loss, op.Damaged) {
-			return loss
-		}
-	}
-	return err
-}
-
-// giveUpIfDamaged leaves a damaged stream without further records, so that the others can go on.
-func (a *appender) giveUpIfDamaged(ctx context.Context, cause error) error {
-	if !op.Is(cause, op.Damaged) {
-		return cause
-	}
-	a.relay.Logger.Error("giving up a change stream", "error", cause)
-	_, err := a.relay.Store.catalog.Update(ctx, func(draft *catalog.State) error {
-		return editHealth(draft, a.stream, func(h *health) { h.Fault = cause.Error() })
-	})
-	return err
-}
-
 func (a *appender) store(ctx context.Context) error {
 	if !a.known {
 		if wanted, err := a.resume(ctx); err != nil || !wanted {

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -130,40 +127,34 @@ func (s *Store) explainLoss(ctx context.Context, stream *catalog.Stream, seq uin
 	})
 }
 
+// explain finds out whether an append was refused because the shard's last message cannot be read.
+// JetStream goes on counting one that fails its checksum.
+func (a *appender) explain(ctx context.Context, err error) error {
+	var last uint64
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		_, _ = fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &last) // or it stays zero
+	}
+	if stream := a.relay.Store.catalog.Get().Streams[a.stream]; stream != nil && last > a.seq {
+		if loss := a.relay.Store.explainLoss(ctx, stream, last); op.Is(loss, op.Damaged) {
+			return loss
+		}
+	}
+	return err
+}
+
+// giveUpIfDamaged leaves a damaged stream without further records, so that the others can go on.
+func (a *appender) giveUpIfDamaged(ctx context.Context, cause error) error {
+	if !op.Is(cause, op.Damaged) {
+		return cause
+	}
+	a.relay.Logger.Error("giving up a change stream", "error", cause)
+	_, err := a.relay.Store.catalog.Update(ctx, func(draft *catalog.State) error {
+		return editHealth(draft, a.stream, func(h *health) { h.Fault = cause.Error() })
+	})
+	return err
+}
+
 // mayHaveExpired reports whether a stream is old enough to have lost its first message rightly, even by another clock.
 func (s *Store) mayHaveExpired(stream *catalog.Stream) bool {
 	return time.Since(stream.Created) > s.retention-s.retention/24
-}
-
-// Check reads each stream up to its present end. It yields its name, and why it is not whole or nil.
-func (s *Store) Check(ctx context.Context) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		state := s.catalog.Get()
-		for _, id := range slices.Sorted(maps.Keys(state.Streams)) {
-			stream := state.Streams[id]
-			err := s.check(ctx, stream)
-			for errors.Is(err, ErrTrimmed) && !s.Expired(stream) && s.catalog.Get().Streams[id] != nil {
-				err = s.check(ctx, stream) // its oldest message expired first
-			}
-			if stream.Made && !s.Expired(stream) && !yield(fmt.Sprintf("The stream %s of table %s", nameOf(stream), stream.TableName), err) {
-				return
-			}
-		}
-	}
-}
-
-func (s *Store) check(ctx context.Context, stream *catalog.Stream) error {
-	if _, err := s.inspect(ctx, stream, 0); err != nil {
-		return err
-	}
-	oldest, newest, err := s.Ends(ctx, stream)
-	tail := s.Tail(stream.ID, oldest)
-	defer tail.Close()
-	for err == nil && tail.at.Seq < newest.Seq {
-		_, err = tail.Next(ctx)
-	}
-	if errors.Is(err, io.EOF) {
-		return unavailable(stream, errors.New("a log node is behind"))
-	}
-	return err
 }

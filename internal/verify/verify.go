@@ -1,5 +1,5 @@
 // Package verify checks that logs and snapshots are whole, and that every copy of a table or an index
-// is what they imply.
+// is what they imply. Change streams and backups are read by their own packages, and join the report.
 //
 // A set of rows is reduced to the sum of their hashes. A change carries both images, so it moves the
 // sum of its table and of each index by a known amount, and one pass over a log gives the right sums
