@@ -20,7 +20,7 @@ type Visitor func(key schema.Key, value []byte) error
 
 // Rows visits a span of a space in key order, as it was when the walk began.
 func (r Reader) Rows(space schema.ID, span schema.Span, visit Visitor) error {
-	return r.walk(space, span, false, visit)
+	return r.Walk(space, span, false, visit)
 }
 
 // Notes visits the notes whose names begin with prefix, and gives the rest of each name.
@@ -33,12 +33,14 @@ func (r Reader) Notes(prefix string, visit func(name string, value []byte) error
 // Note returns a note, or nil.
 func (r Reader) Note(name string) ([]byte, error) { return r.Get(notes, schema.Key(name)) }
 
-func (r Reader) walk(space schema.ID, span schema.Span, reverse bool, visit Visitor) error {
+// Walk is Rows in either direction.
+func (r Reader) Walk(space schema.ID, span schema.Span, reverse bool, visit Visitor) error {
 	if span.Empty() {
 		return nil
 	}
-	bounds := address(make([]byte, 0, 2*spaceLen+len(span.Start)+len(span.End)), space, span.Start)
-	rows, err := r.source.NewIter(&pebble.IterOptions{LowerBound: bounds, UpperBound: address(bounds[len(bounds):], space, span.End)})
+	start := address(make([]byte, 0, 2*spaceLen+len(span.Start)+len(span.End)), space, span.Start)
+	bounds := &pebble.IterOptions{LowerBound: start, UpperBound: address(start[len(start):], space, span.End)}
+	rows, err := r.source.NewIter(bounds)
 	if err != nil {
 		return err
 	}
@@ -55,6 +57,7 @@ func (r Reader) walk(space schema.ID, span schema.Span, reverse bool, visit Visi
 	if errors.Is(err, Stop) {
 		err = nil
 	}
+	r.sweeper.observe(rows, bounds, reverse)
 	return nameDamage(errors.Join(err, rows.Close()))
 }
 
@@ -82,7 +85,7 @@ func (db *DB) Page(space schema.ID, table *schema.Table, read *op.Read, counts f
 		source = snapshot.Reader
 	}
 	pager := op.NewPager(table, read)
-	err := source.walk(space, read.Span, read.Reverse, func(_ schema.Key, row []byte) (err error) {
+	err := source.Walk(space, read.Span, read.Reverse, func(_ schema.Key, row []byte) (err error) {
 		if counts != nil && !counts(row) {
 			return nil
 		}

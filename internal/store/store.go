@@ -85,7 +85,7 @@ func Open(config Config) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s (millrace repair rebuilds a damaged store from the log): %w", config.Dir, err)
 	}
-	db := &DB{Reader: Reader{opened}, pebble: opened, dir: config.Dir}
+	db := &DB{Reader: Reader{opened, newSweeper(opened, config.Logger)}, pebble: opened, dir: config.Dir}
 	if _, err := db.Remember("format", strconv.Itoa(formatVersion)); err != nil {
 		return nil, errors.Join(err, opened.Close())
 	}
@@ -99,7 +99,7 @@ func checkFormat(dir string, options *pebble.Options) error {
 	if err != nil {
 		return nil //nolint:nilerr // the store is new, or opening it for good names the cause
 	}
-	format, err := Reader{opened}.Note("format")
+	format, err := Reader{source: opened}.Note("format")
 	if format != nil && string(format) != strconv.Itoa(formatVersion) {
 		err = fmt.Errorf("%s has format %s and this Millrace reads %d: %w", dir, format, formatVersion, ErrNewer)
 	}
@@ -131,7 +131,10 @@ func (db *DB) BelongTo(database string) error {
 func (db *DB) Flush() error { return db.pebble.Flush() }
 
 // Close flushes the store, which Pebble's Close does not, and closes it.
-func (db *DB) Close() error { return errors.Join(db.pebble.Flush(), db.pebble.Close()) }
+func (db *DB) Close() error {
+	db.sweeper.close()
+	return errors.Join(db.pebble.Flush(), db.pebble.Close())
+}
 
 // Size estimates the bytes on disk of a span of a space. It does not see the latest writes.
 func (db *DB) Size(space schema.ID, span schema.Span) (uint64, error) {
@@ -147,7 +150,7 @@ type Snapshot struct {
 // Snapshot pins the store's present state until it is closed.
 func (db *DB) Snapshot() Snapshot {
 	snapshot := db.pebble.NewSnapshot()
-	return Snapshot{Reader{snapshot}, snapshot}
+	return Snapshot{Reader{snapshot, db.sweeper}, snapshot}
 }
 
 // Close releases the snapshot.
@@ -155,7 +158,8 @@ func (s Snapshot) Close() { _ = s.snapshot.Close() } // it always returns nil
 
 // Reader reads a store or a snapshot of one.
 type Reader struct {
-	source pebble.Reader
+	source  pebble.Reader
+	sweeper *sweeper
 }
 
 // Get returns a copy of a row, or nil.
