@@ -29,17 +29,33 @@ type Change struct {
 	Old, New item.Item // either may be absent
 }
 
-// Append appends the change's encoding.
+const (
+	// patched marks, beside the cause, a change whose old image is stored as a patch of its new one.
+	// An update of a large item would otherwise write nearly all of it twice.
+	patched = 1 << 6
+	// leastPatched is the size below which a patch costs more time than its bytes would.
+	leastPatched = 1 << 10
+)
+
+// Append appends the change's encoding:
+//
+//	space | cause | decided | length key | length old | length new
 func (c Change) Append(body []byte) []byte {
-	body = append(binary.AppendUvarint(body, uint64(c.Space)), byte(c.Cause))
+	old, flags := []byte(c.Old), byte(c.Cause)
+	if len(c.Old) >= leastPatched && c.New.Exists() {
+		if patch := c.New.AppendPatch(nil, c.Old); len(patch) < len(old)/2 {
+			old, flags = patch, flags|patched
+		}
+	}
+	body = append(binary.AppendUvarint(body, uint64(c.Space)), flags)
 	body = binary.AppendUvarint(body, uint64(c.Decided))
-	for _, field := range [...][]byte{c.Key, c.Old, c.New} {
+	for _, field := range [...][]byte{c.Key, old, c.New} {
 		body = append(binary.AppendUvarint(body, uint64(len(field))), field...)
 	}
 	return body
 }
 
-// Changes yields the changes in a frame's body, as slices of it.
+// Changes yields the changes in a frame's body. They may be slices of it.
 func Changes(body []byte) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		rest := body
@@ -57,6 +73,9 @@ func Changes(body []byte) iter.Seq[Change] {
 			change := Change{
 				Space: schema.ID(number()), Cause: Cause(number()), Decided: int64(number()),
 				Key: field(), Old: field(), New: field(),
+			}
+			if change.Cause&patched != 0 {
+				change.Cause, change.Old = change.Cause&^patched, change.New.Patched(change.Old)
 			}
 			if !yield(change) {
 				return
