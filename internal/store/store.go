@@ -63,7 +63,7 @@ func Open(config Config) (*DB, error) {
 		MemTableStopWritesThreshold: 3,
 		L0CompactionThreshold:       4,
 		L0StopWritesThreshold:       40,
-		LBaseMaxBytes:               256 << 20,
+		LBaseMaxBytes:               8 * config.MemTable, // which every few flushes rewrite
 		FlushDelayDeleteRange:       10 * time.Second, // until then a range deletion slows every read
 		FlushSplitBytes:             16 << 20,
 	}
