@@ -1,9 +1,6 @@
 package broker
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/gofrs/flock"
-	"github.com/minio/highwayhash"
 	"github.com/nats-io/nats-server/v2/server"
 )
 
@@ -51,37 +47,4 @@ func claimDir(dir, name string) error {
 	default:
 		return fmt.Errorf("%s belongs to a cluster: start it with `millrace log --name %s` and that node's --cluster and --routes", dir, owner)
 	}
-}
-
-// finishCreations writes the checksum of each stream's description where a crash kept JetStream from doing so.
-// JetStream skips such a stream at every start. If it is created again meanwhile, it takes writes but gets no checksum.
-func finishCreations(dir string) error {
-	descriptions, err := fs.Glob(os.DirFS(dir), server.JetStreamStoreDir+"/*/streams/*/"+server.JetStreamMetaFile)
-	for _, description := range descriptions {
-		stream := filepath.Join(dir, filepath.Dir(description))
-		if _, absent := os.Stat(filepath.Join(stream, server.JetStreamMetaFileSum)); errors.Is(absent, fs.ErrNotExist) {
-			err = errors.Join(err, writeChecksum(stream))
-		}
-	}
-	return err
-}
-
-// writeChecksum may trust the description, which JetStream writes whole or not at all.
-func writeChecksum(stream string) error {
-	description, err := os.ReadFile(filepath.Join(stream, server.JetStreamMetaFile))
-	if err != nil {
-		return err
-	}
-	key := sha256.Sum256([]byte(filepath.Base(stream)))
-	sum := binary.LittleEndian.AppendUint64(nil, highwayhash.Sum64(description, key[:]))
-	path := filepath.Join(stream, server.JetStreamMetaFileSum)
-	draft, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.WriteString(hex.EncodeToString(sum))
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path) // if a power cut undoes this, the next start does it again
 }

@@ -70,7 +70,7 @@ func Start(config ServerConfig) (*Server, error) {
 		err = claimDir(config.Dir, config.Name)
 	}
 	if err == nil {
-		err = finishCreations(config.Dir)
+		err = finishDescriptions(config.Dir)
 	}
 	if err == nil {
 		s.nats, err = server.NewServer(options)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,4 +21,21 @@ func TestLogWhoseCreationWasCutShortKeepsItsWrites(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(server.Dir, "log/jetstream/LOG/streams/MILLRACE_PARTITION_1/meta.sum")))
 	server.Restart()
 	harness.RequireItems(t, []harness.Item{item}, table.Via(harness.Connect(t, server.URL())).Items())
+}
+
+// The same two steps mark a change stream as ended.
+func TestStreamWhoseEndingWasCutShortKeepsItsRecords(t *testing.T) {
+	t.Parallel()
+	server := harness.Serve(t)
+	table := harness.Connect(t, server.URL(), harness.WithRetries()).NewTable("pk:S", harness.Stream("NEW_IMAGE"))
+	table.Put(harness.Item{"pk": harness.S("kept")})
+	table.Follow().Await(1)
+	server.Kill()
+	sums, err := filepath.Glob(filepath.Join(server.Dir, "log/jetstream/CHANGES/streams/*/meta.sum"))
+	require.NoError(t, err)
+	require.Len(t, sums, 1)
+	require.NoError(t, os.WriteFile(sums[0], []byte("0123456789abcdef"), 0o600))
+	require.NoError(t, os.Chtimes(sums[0], time.Time{}, time.Now().Add(-time.Hour)))
+	server.Restart()
+	require.Len(t, table.Via(harness.Connect(t, server.URL(), harness.WithRetries())).Follow().Await(1), 1)
 }
