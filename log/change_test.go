@@ -37,11 +37,11 @@ func TestChangesComeBackWhateverTheirImagesShare(t *testing.T) {
 	}
 }
 
+// These bytes are a stored format.
 func TestAnUpdateOfALargeItemIsLoggedOnce(t *testing.T) {
-	version := func(n int64) item.Item {
-		return item.New(item.Attribute{Name: "count", Value: item.NewInt(n)},
-			item.Attribute{Name: "text", Value: item.NewString(strings.Repeat("x", 100_000))},
-			item.Attribute{Name: "version", Value: item.NewInt(n)})
-	}
-	require.Less(t, len(log.Change{Old: version(1), New: version(2)}.Append(nil)), 100_100)
+	text := item.Attribute{Name: "text", Value: item.NewString(strings.Repeat("x", 2000))}
+	before := item.New(text, item.Attribute{Name: "a", Value: item.NewString("gone")}, item.Attribute{Name: "v", Value: item.NewString("1")})
+	after := item.New(text, item.Attribute{Name: "v", Value: item.NewString("2")}, item.Attribute{Name: "z", Value: item.NewNull()})
+	const header, patch = "\x40" + "\x40\x00" + "\x01k", "\x11\x0a" + "\x01a\x05\x01gone" + "\x01v\x02\x011" + "\x01z\x00"
+	require.Equal(t, header+patch+"\xe2\x0f"+string(after), string(log.Change{Space: 64, Key: []byte("k"), Old: before, New: after}.Append(nil)))
 }

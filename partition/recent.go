@@ -95,7 +95,8 @@ func (o *owner) latest(space schema.ID, key schema.Key) (item.Item, *group, erro
 	if recent {
 		it = o.host.recent.get(o.tenure, space, key)
 	}
-	if o.mu.Unlock(); it.Exists() {
+	o.mu.Unlock()
+	if it.Exists() {
 		return it, nil, nil
 	}
 	it, err := o.host.DB.Get(space, key)

@@ -25,9 +25,9 @@ const (
 
 var errNoStretch = errors.New("the puts have to be made one by one")
 
-// putStretches enqueues as many of the leading writes as form stretches, and adds a ticket for each to
-// an empty list. It reports no failure: the write that meets one is left for the caller, to meet it again.
-func (o *owner) putStretches(ctx context.Context, writes []op.Write, tickets []ticket) []ticket {
+// putStretches enqueues as many of the leading writes as form stretches, and returns a ticket for
+// each. It reports no failure: the write that meets one is left for the caller, to meet it again.
+func (o *owner) putStretches(ctx context.Context, writes []op.Write) (tickets []ticket) {
 	for {
 		puts := leadingStretch(writes[len(tickets):])
 		if len(puts) < leastStretch {
@@ -88,14 +88,17 @@ func (o *owner) putStretch(ctx context.Context, puts []op.Write) (ticket, error)
 }
 
 // oldImages reads the locked rows of a stretch from Pebble, which is right only if none is pending.
-// It gives up once it has passed more rows that are not the stretch's than the stretch has.
+// It gives up once it has passed more rows that are not the stretch's than the stretch has, or if they are large.
 func (o *owner) oldImages(table schema.ID, puts []op.Write) ([]item.Item, error) {
 	if o.anyBusy(table, puts) {
 		return nil, errNoStretch
 	}
-	olds, next, strangers := make([]item.Item, len(puts)), 0, 0
+	olds, next, strangers, size := make([]item.Item, len(puts)), 0, 0, 0
 	span := schema.Span{Start: puts[0].Key, End: puts[len(puts)-1].Key.Next()}
 	return olds, o.host.DB.Rows(table, span, func(key schema.Key, row []byte) error {
+		if size += len(row); size > 2*mostStretchBytes {
+			return errNoStretch
+		}
 		for bytes.Compare(puts[next].Key, key) < 0 {
 			next++
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
+	"github.com/millrace-db/millrace/log"
 )
 
 // Sorted batches, dense and sparse, race with each other and with single writes.
@@ -52,4 +54,22 @@ func TestEachOldImageOfSortedPutsIsTheNewImageBefore(t *testing.T) {
 		want[string(change.New.Get("k").Bytes())] = string(change.New.Get("v").Bytes())
 	}
 	require.Equal(t, want, r.contents())
+}
+
+func TestSmallPutsOverLargeItemsKeepFramesSmall(t *testing.T) {
+	r := newRig(t, 1, true)
+	var large, small []op.Write
+	for n := range 64 {
+		large, small = append(large, r.putOf(fmt.Sprint(n), strings.Repeat("x", 200<<10))), append(small, r.putOf(fmt.Sprint(n), ""))
+	}
+	slices.SortFunc(small, func(a, b op.Write) int { return bytes.Compare(a.Key, b.Key) })
+	for _, result := range append(r.WriteAll(t.Context(), large), r.WriteAll(t.Context(), small)...) {
+		require.Nil(t, result.Err)
+	}
+	tail := r.config.Logs.Open("partition.1").Tail(r.catalog.Get().Partitions[1].Origin)
+	defer tail.Close()
+	require.NoError(t, tail.CatchUp(t.Context(), func(frame log.Frame) error {
+		require.Less(t, len(frame.Body), 2<<20) // twice the queue
+		return nil
+	}))
 }

@@ -28,7 +28,7 @@ func (h *Host) Write(ctx context.Context, request WriteRequest) (WriteReply, err
 		return WriteReply{}, err
 	}
 	reply := WriteReply{Results: make([]op.Result, len(request.Writes))}
-	tickets := o.putStretches(ctx, request.Writes, make([]ticket, 0, 1))
+	tickets := o.putStretches(ctx, request.Writes)
 	for i := len(tickets); i < len(request.Writes); i++ {
 		claim, err := o.write(ctx, &request.Writes[i], &reply.Results[i].Outcome)
 		if tickets = append(tickets, claim); err != nil {

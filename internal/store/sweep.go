@@ -14,6 +14,8 @@ const (
 	// A walk is cluttered if it steps over this many dead rows, and several for each live one.
 	leastClutter   = 500
 	clutterPerLive = 4
+	// largestSweep leaves larger spans to Pebble: a sweep holds up its other compactions.
+	largestSweep = 256 << 20
 	// stepTime is roughly what one dead row costs a walk.
 	stepTime = 150 * time.Nanosecond
 	// leastSweepTime stands for the cost of a sweep's small files to later reads and compactions.
@@ -69,7 +71,11 @@ func (s *sweeper) observe(rows *pebble.Iterator, bounds *pebble.IterOptions, rev
 
 func (s *sweeper) sweep(start, end []byte) {
 	began := time.Now()
-	if err := s.db.Compact(s.ctx, start, end, false); err != nil && s.ctx.Err() == nil {
+	size, err := s.db.EstimateDiskUsage(start, end)
+	if err == nil && size <= largestSweep {
+		err = s.db.Compact(s.ctx, start, end, false)
+	}
+	if err != nil && s.ctx.Err() == nil {
 		s.logger.Warn("cannot compact deleted rows", "error", err)
 	}
 	s.mu.Lock()
