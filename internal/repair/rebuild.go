@@ -116,6 +116,9 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 	if !r.restarts() {
 		return nil
 	}
+	if err := unchanged(); err != nil {
+		return err
+	}
 	if err := source.Restart(ctx, at); err != nil {
 		return err
 	}
