@@ -18,7 +18,7 @@ var legacyOps = map[string]Op{
 }
 
 func invalidParameter(format string, args ...any) error {
-	return item.Invalidf("One or more parameter values were invalid: "+format, args...)
+	return item.Invalidf(item.BadParameter+format, args...)
 }
 
 // Comparison is an entry of Expected, KeyConditions, QueryFilter or ScanFilter.

@@ -2,7 +2,6 @@ package item
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -10,11 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
-)
-
-const (
-	invalidParameter = "One or more parameter values were invalid: "
-	maxNameSize      = 1<<16 - 1
 )
 
 // ErrTooDeep reports a value of more than MaxDepth levels.
@@ -100,8 +94,8 @@ func (d *decoder) attributes(depth int) error {
 		}
 		if len(name) == 0 {
 			d.complain(Invalid("Empty attribute name"))
-		} else if len(name) > maxNameSize {
-			d.complain(Invalid(invalidParameter + "Attribute name is too large, must be less than 65536 bytes"))
+		} else if len(name) > MaxNameSize {
+			d.complain(Invalid(BadParameter + "Attribute name is too large, must be less than 65536 bytes"))
 		}
 		d.out = appendField(d.out, name)
 		nameEnd := len(d.out)
@@ -124,7 +118,7 @@ func (d *decoder) sortEntries(entries []entry) {
 	byName := func(a, b entry) int {
 		return bytes.Compare(d.out[a.nameStart:a.nameEnd], d.out[b.nameStart:b.nameEnd])
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(byName(a, b), a.start-b.start) })
+	slices.SortStableFunc(entries, byName)
 	d.scratch = d.scratch[:0]
 	for i, e := range entries {
 		if i+1 == len(entries) || byName(e, entries[i+1]) != 0 {
@@ -212,7 +206,7 @@ func (d *decoder) content(t Type, depth int) error {
 	case Null:
 		isNull, err := d.json.Bool()
 		if !isNull {
-			d.complain(Invalid(invalidParameter + "Null attribute value types must have the value of true"))
+			d.complain(Invalid(BadParameter + "Null attribute value types must have the value of true"))
 		}
 		d.out = append(d.out, byte(t))
 		return err
@@ -227,9 +221,9 @@ func (d *decoder) content(t Type, depth int) error {
 }
 
 var emptySets = map[Type]Invalid{
-	StringSet: invalidParameter + "An string set  may not be empty",
-	NumberSet: invalidParameter + "An number set  may not be empty",
-	BinarySet: invalidParameter + "Binary sets should not be empty",
+	StringSet: BadParameter + "An string set  may not be empty",
+	NumberSet: BadParameter + "An number set  may not be empty",
+	BinarySet: BadParameter + "Binary sets should not be empty",
 }
 
 func (d *decoder) set(t Type) error {
@@ -264,7 +258,7 @@ func (d *decoder) set(t Type) error {
 // duplicatesIn lists members as DynamoDB does: in order up to the first repeat, and from there as sent.
 func duplicatesIn(t Type, members []Value) error {
 	if t == NumberSet {
-		return Invalid(invalidParameter + "Input collection contains duplicates.")
+		return Invalid(BadParameter + "Input collection contains duplicates.")
 	}
 	seen := make(map[string]bool)
 	for _, member := range members {
@@ -285,5 +279,5 @@ func duplicatesIn(t Type, members []Value) error {
 		}
 		member.writeContent(&list)
 	}
-	return Invalidf(invalidParameter+"Input collection [%s]%s", list.Buf, ending)
+	return Invalidf(BadParameter+"Input collection [%s]%s", list.Buf, ending)
 }

@@ -8,8 +8,9 @@ import (
 
 // DynamoDB's limits on an item.
 const (
-	MaxSize  = 400 << 10
-	MaxDepth = 32
+	MaxSize     = 400 << 10
+	MaxDepth    = 32
+	MaxNameSize = 1<<16 - 1
 )
 
 // Item is a set of named values. It is encoded as an M value, and converts to and from one.

@@ -30,9 +30,12 @@ const (
 func ParseNumber(text string) (Value, error) { return appendNumber(nil, []byte(text)) }
 
 // NewInt returns an N value.
-func NewInt(n int64) Value {
+func NewInt(n int64) Value { return AppendInt(nil, n) }
+
+// AppendInt appends an N value to dst. It does not allocate if dst has room.
+func AppendInt(dst []byte, n int64) Value {
 	var text [20]byte
-	v, _ := appendNumber(nil, strconv.AppendInt(text[:0], n, 10)) // 19 digits are always in range
+	v, _ := appendNumber(dst, strconv.AppendInt(text[:0], n, 10)) // 19 digits are always in range
 	return v
 }
 

@@ -31,6 +31,9 @@ type Invalid string
 
 func (e Invalid) Error() string { return string(e) }
 
+// BadParameter begins many of those messages.
+const BadParameter = "One or more parameter values were invalid: "
+
 // Invalidf formats an Invalid.
 func Invalidf(format string, args ...any) error { return Invalid(fmt.Sprintf(format, args...)) }
 

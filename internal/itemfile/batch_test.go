@@ -60,7 +60,7 @@ func TestABatchBeyondALimitIsRefused(t *testing.T) {
 	for name, items := range map[string][]item.Item{
 		"count":      slices.Repeat([]item.Item{item.New()}, MaxBatchItems+1),
 		"depth":      holding("a", item.Value(parsed(t, nested(item.MaxDepth)))),
-		"long name":  holding(strings.Repeat("a", maxNameSize+1), item.NewNull()),
+		"long name":  holding(strings.Repeat("a", item.MaxNameSize+1), item.NewNull()),
 		"empty name": holding("", item.NewNull()),
 		"empty set":  holding("a", item.NewSet(item.StringSet, nil)),
 		"no item":    {nil},

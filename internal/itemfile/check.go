@@ -24,14 +24,11 @@ func Check(table *schema.Table, it item.Item) error {
 	return nil
 }
 
-// maxNameSize is DynamoDB's limit on the name of an attribute.
-const maxNameSize = 1<<16 - 1
-
 func checkName(name string) error {
 	if name == "" {
 		return errors.New("an attribute has an empty name")
-	} else if len(name) > maxNameSize {
-		return fmt.Errorf("the name of an attribute has %d bytes, and the limit is %d", len(name), maxNameSize)
+	} else if len(name) > item.MaxNameSize {
+		return fmt.Errorf("the name of an attribute has %d bytes, and the limit is %d", len(name), item.MaxNameSize)
 	}
 	return nil
 }

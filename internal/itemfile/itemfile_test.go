@@ -203,7 +203,7 @@ func FuzzRead(f *testing.F) {
 				var again item.Item
 				require.NoError(t, again.UnmarshalJSON([]byte(row.Item.String())))
 				require.Equal(t, row.Item, again)
-				require.True(t, canonical(item.Value(row.Item), 0))
+				require.True(t, item.Canonical(row.Item))
 			}
 			return nil
 		})

@@ -87,7 +87,7 @@ func (j *jsonReader) parseBlock(b *block) {
 		}
 		d.ResetBytes(line)
 		it, err := j.item(&d)
-		if err != nil || !errors.Is(d.Skip(), io.EOF) || Check(j.Table, it) != nil {
+		if err != nil || d.Skip() != io.EOF || Check(j.Table, it) != nil { //nolint:errorlint // a wrapped EOF is text that was cut short
 			return
 		}
 		b.rows = append(b.rows, Row{Line: b.lines, Item: it})

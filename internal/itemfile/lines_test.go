@@ -55,6 +55,8 @@ func TestAnOddLineFarIntoAFileLosesNoRow(t *testing.T) {
 func FuzzLines(f *testing.F) {
 	firsts := []string{`{"id":1}`, `{"id":{"N":"1"}}`, `{"Item":{"id":{"N":"1"}}}`}
 	f.Add(uint8(0), `{"id":2,"a":[true,null,{"b":"\n"}]}`)
+	f.Add(uint8(0), `{"id":2}{"id":3,"a":`)
+	f.Add(uint8(0), `{"id":2} [{"id":3},`)
 	f.Add(uint8(1), `{"id":{"N":"2"},"a":{"L":[{"BS":["AA=="]},{"M":{"b":{"NULL":true}}}]}}`)
 	f.Add(uint8(2), `{"Other":[1],"Item":{"id":{"N":"2"}}}`)
 	f.Fuzz(func(t *testing.T, dialect uint8, line string) { requireSameByLines(t, firsts[dialect%3], line+"\n") })

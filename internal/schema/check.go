@@ -71,7 +71,7 @@ func (m Mismatch) Unwrap() error { return m.Invalid }
 var ErrKeyMismatch error = Mismatch{"The provided key element does not match the schema"}
 
 const (
-	invalid  = "One or more parameter values were invalid: "
+	invalid  = item.BadParameter
 	notValid = "One or more parameter values are not valid. "
 
 	unsupportedUpdate = notValid + "The update expression attempted to update a secondary index key to a value that is not supported. "

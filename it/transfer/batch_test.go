@@ -31,7 +31,7 @@ func TestAnImportInBatchesFeedsIndexesAndStreams(t *testing.T) {
 	}
 	table.RequireIndexesMatch()
 	stream.RequireRebuilds()
-	require.NotRegexp(t, `BatchWriteItem.*} [1-9]`, db.Send(http.MethodGet, "/metrics", "", nil).Body)
+	require.Contains(t, db.Send(http.MethodGet, "/metrics", "", nil).Body, `millrace_requests_total{operation="BatchWriteItem",result="ok"} 0`+"\n")
 }
 
 func TestTheServerChecksABatchAndItsSender(t *testing.T) {

@@ -140,7 +140,7 @@ func nameMissing(err error, name string) error {
 func isNew(table *schema.Table) bool { return table.ID == 0 }
 
 func invalidParameter(format string, args ...any) error {
-	return item.Invalidf("One or more parameter values were invalid: "+format, args...)
+	return item.Invalidf(item.BadParameter+format, args...)
 }
 
 func unsupported(parameter, feature string) error {
