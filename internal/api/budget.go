@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
 )
 
@@ -58,8 +59,12 @@ func (x *exchange) reserve(body int) error {
 
 // ExpectItems makes room for a reply of items that have just been read, before it is built. A burst
 // of huge replies would otherwise all be built before the first had shown their size.
-func (c *Call) ExpectItems(bytes int) error {
+func (c *Call) ExpectItems(items []item.Item) error {
 	const large = 1 << 20
+	bytes := 0
+	for _, it := range items {
+		bytes += len(it)
+	}
 	x, reply := c.exchange, bytes/2*3 // base64 and JSON
 	if x == nil || bytes < large {
 		return nil

@@ -41,11 +41,7 @@ func (s *service) batchGetItem(ctx context.Context, call *api.Call) error {
 	if err != nil {
 		return err
 	}
-	size := 0
-	for _, it := range found {
-		size += len(it)
-	}
-	if err := call.ExpectItems(size); err != nil {
+	if err := call.ExpectItems(found); err != nil {
 		return err
 	}
 	meter, room := newMeter(r.returnCapacity), maxBatchGetBytes
@@ -59,8 +55,7 @@ func (s *service) batchGetItem(ctx context.Context, call *api.Call) error {
 		w.ArrStart()
 		for found = found[len(items):]; served < len(items); served++ {
 			projected := p.project(items[served])
-			// JSON can be fifty times an item's size, as with a list of numbers like 1e125.
-			if room -= projected.Size(); room < 0 || len(w.Buf) > 2*maxBatchGetBytes {
+			if room -= projected.Size(); room < 0 || len(w.Buf) > maxReplyBytes {
 				break
 			}
 			meter.get(p.target, items[served], p.consistent)

@@ -9,8 +9,6 @@ import (
 	"github.com/millrace-db/millrace/internal/item"
 )
 
-const invalidParameter = "One or more parameter values were invalid: "
-
 const (
 	maxSegments     = 1_000_000
 	maxTokenLength  = 36

@@ -138,7 +138,7 @@ func (d *decoder) admit(n int, invalid *error) bool {
 		return true
 	}
 	if d.skip(); *invalid == nil {
-		*invalid = item.Invalidf(invalidParameter+"A map or list parameter may not have more than %d entries", maxEntries)
+		*invalid = item.Invalidf(item.BadParameter+"A map or list parameter may not have more than %d entries", maxEntries)
 	}
 	return false
 }

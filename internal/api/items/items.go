@@ -70,8 +70,8 @@ func (s *service) view(call *api.Call) (Reader, error) {
 	switch {
 	case len(times) == 0:
 		return s.db, nil
-	case len(times) > 1 || s.options.AsOf == nil:
-		return nil, item.Invalid(api.AsOfHeader + " must be given once, to a server that keeps history")
+	case len(times) > 1:
+		return nil, item.Invalid(api.AsOfHeader + " must be given once")
 	}
 	return s.options.AsOf(string(times[0]))
 }

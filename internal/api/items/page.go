@@ -122,10 +122,10 @@ func (from source) mustFetch(all bool, projection *expr.Projection) (bool, error
 	case x.Kind == schema.Local:
 		return all || len(lacking) > 0, nil
 	case all:
-		return false, item.Invalidf(invalidParameter+"Select type ALL_ATTRIBUTES is not supported for global secondary index %s "+
+		return false, item.Invalidf(item.BadParameter+"Select type ALL_ATTRIBUTES is not supported for global secondary index %s "+
 			"because its projection type is not ALL", x.Name)
 	case len(lacking) > 0:
-		return false, item.Invalidf(invalidParameter+"Global secondary index %s does not project [%s]", x.Name, strings.Join(lacking, ", "))
+		return false, item.Invalidf(item.BadParameter+"Global secondary index %s does not project [%s]", x.Name, strings.Join(lacking, ", "))
 	}
 	return false, nil
 }

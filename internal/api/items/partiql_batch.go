@@ -44,7 +44,7 @@ func (s *service) batchExecuteStatement(ctx context.Context, call *api.Call) err
 	case len(reads) > 0 && len(writes) > 0:
 		err = item.Invalid("Read and write requests together in the same batch is not supported.")
 	case len(writes) == 0:
-		err = runBatchReads(ctx, s.db, reads, &meter)
+		err = s.runBatchReads(ctx, call, reads, &meter)
 	default:
 		if err = call.BeginWrite(); err == nil {
 			err = s.runBatchWrites(ctx, writes, &meter)
@@ -66,11 +66,11 @@ func (s *service) batchExecuteStatement(ctx context.Context, call *api.Call) err
 	return nil
 }
 
-func runBatchReads(ctx context.Context, items op.Items, batch []*batchMember, meter *meter) error {
+func (s *service) runBatchReads(ctx context.Context, call *api.Call, batch []*batchMember, meter *meter) error {
 	gets, running := make([]op.Get, 0, len(batch)), batch[:0]
 	for _, m := range batch {
 		var get op.Get
-		if m.err = m.resolve(ctx, items); m.err == nil {
+		if m.err = m.resolve(ctx, s.db); m.err == nil {
 			get, m.err = m.lowerGet("BatchExecuteStatement")
 		}
 		if m.err != nil {
@@ -84,7 +84,7 @@ func runBatchReads(ctx context.Context, items op.Items, batch []*batchMember, me
 	if len(gets) == 0 {
 		return nil
 	}
-	found, err := items.GetAll(ctx, gets)
+	found, err := s.db.GetAll(ctx, gets)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func runBatchReads(ctx context.Context, items op.Items, batch []*batchMember, me
 		m.ran, m.result = true, m.parsed.Row(found[i])
 		meter.get(m.target, found[i], m.consistent)
 	}
-	return nil
+	return call.ExpectItems(found)
 }
 
 func (s *service) runBatchWrites(ctx context.Context, batch []*batchMember, meter *meter) error {
@@ -125,11 +125,28 @@ func (s *service) runBatchWrites(ctx context.Context, batch []*batchMember, mete
 	return nil
 }
 
+// dropItems keeps a statement's items out of a reply that is too large already.
+func (m *batchMember) dropItems() {
+	switch {
+	case m.err != nil:
+		failure := *op.AsError(m.err)
+		failure.Item = nil
+		m.err = &failure
+	case m.result.Exists() && m.reads():
+		m.result, m.err = nil, errReplyTooLarge
+	case m.result.Exists():
+		m.result, m.err = nil, op.Errorf(op.Internal, "The statement has succeeded, but its item cannot be returned. %v", errReplyTooLarge)
+	}
+}
+
 func (m *batchMember) writeResponse(w *jx.Writer) {
 	w.ObjStart()
 	if m.ran {
 		field(w, "TableName")
 		w.Str(m.target.calledAs)
+	}
+	if len(w.Buf) > maxReplyBytes {
+		m.dropItems()
 	}
 	itemField(w, "Item", m.result)
 	if m.err != nil {

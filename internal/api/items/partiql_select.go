@@ -138,14 +138,14 @@ func (st *statement) source() (source, error) {
 func (sel *selection) reachPastIndex(columns iter.Seq[string]) error {
 	x, unprojected := sel.from.index, sel.from.lacks(columns)
 	if sel.read.Fetch = len(unprojected) > 0; sel.read.Fetch && x.Kind != schema.Local {
-		return item.Invalidf(invalidParameter+"Global secondary index %s does not project [%s]", x.Name, strings.Join(unprojected, ", "))
+		return item.Invalidf(item.BadParameter+"Global secondary index %s does not project [%s]", x.Name, strings.Join(unprojected, ", "))
 	}
 	if !sel.plan.Keyed {
 		return nil
 	}
 	if unprojected = sel.from.lacks(sel.plan.Filter.Attributes()); len(unprojected) > 0 {
 		slices.Sort(unprojected)
-		return item.Invalidf(invalidParameter+"Secondary index %s does not project one or more filter attributes: [%s]",
+		return item.Invalidf(item.BadParameter+"Secondary index %s does not project one or more filter attributes: [%s]",
 			x.Name, strings.Join(slices.Compact(unprojected), ", "))
 	}
 	return nil

@@ -43,19 +43,10 @@ func (s *service) executeTransaction(ctx context.Context, call *api.Call) error 
 	if err != nil {
 		return err
 	}
-
-	w := &call.Reply
-	w.RawStr(`{"Responses":[`)
-	for i, it := range found {
-		element(w)
-		w.ObjStart()
-		itemField(w, "Item", statements[i].parsed.Row(it))
-		w.ObjEnd()
+	for i := range found {
+		found[i] = statements[i].parsed.Row(found[i])
 	}
-	w.ArrEnd()
-	meter.writeAll(w)
-	w.ObjEnd()
-	return nil
+	return writeResponses(call, found, &meter)
 }
 
 func inStatement(i int, err error) error {
@@ -110,17 +101,7 @@ func (s *service) transactSelects(ctx context.Context, statements []statement, m
 	if err := refused.err(); err != nil {
 		return nil, err
 	}
-	found, err := s.db.TransactGet(ctx, gets)
-	if err != nil {
-		return nil, err
-	}
-	size := 0
-	meter.transactional = readUnits
-	for i, it := range found {
-		size += it.Size()
-		meter.get(tables[i], it, true)
-	}
-	return found, checkTransactionSize(size)
+	return s.readTogether(ctx, gets, tables, meter)
 }
 
 func (s *service) transactChanges(ctx context.Context, statements []statement, token string, meter *meter) error {

@@ -63,7 +63,7 @@ func (from source) checkHolds(filter *expr.Condition) error {
 		return nil
 	}
 	if lacking := from.lacks(filter.Attributes()); len(lacking) > 0 {
-		return item.Invalidf(invalidParameter+"Secondary index %s does not project one or more filter attributes: [%s]",
+		return item.Invalidf(item.BadParameter+"Secondary index %s does not project one or more filter attributes: [%s]",
 			from.index.Name, strings.Join(lacking, ", "))
 	}
 	return nil
@@ -161,7 +161,7 @@ func checkOperands(term *expr.Term, a schema.KeyAttribute, maxSize int) error {
 			return item.Invalidf("Invalid KeyConditionExpression: Incorrect operand type for operator or function; operator or function: %v, operand type: L", term.Op)
 		}
 		if err := a.Check(v, maxSize); errors.Is(err, schema.ErrKeyMismatch) {
-			return item.Invalid(invalidParameter + "Condition parameter type does not match schema type")
+			return item.Invalid(item.BadParameter + "Condition parameter type does not match schema type")
 		} else if err != nil {
 			return err
 		}

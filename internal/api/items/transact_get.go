@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/millrace-db/millrace/internal/api"
+	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
 )
 
@@ -20,28 +21,48 @@ func (s *service) transactGetItems(ctx context.Context, call *api.Call) error {
 	if err != nil {
 		return err
 	}
-	found, err := s.db.TransactGet(ctx, gets)
+	meter := newMeter(r.returnCapacity)
+	found, err := s.readTogether(ctx, gets, tables, &meter)
 	if err != nil {
 		return err
 	}
-	meter, size := newMeter(r.returnCapacity), 0
+	for i := range found {
+		if found[i] = steps[i].project(found[i]); found[i].Len() == 0 {
+			found[i] = nil
+		}
+	}
+	return writeResponses(call, found, &meter)
+}
+
+// readTogether runs the gets of a transaction.
+func (s *service) readTogether(ctx context.Context, gets []op.Get, tables []target, meter *meter) ([]item.Item, error) {
+	found, err := s.db.TransactGet(ctx, gets)
+	if err != nil {
+		return nil, err
+	}
+	size := 0
 	meter.transactional = readUnits
 	for i, it := range found {
 		size += it.Size()
 		meter.get(tables[i], it, true)
 	}
-	if err := checkTransactionSize(size); err != nil {
+	return found, checkTransactionSize(size)
+}
+
+// writeResponses writes the reply to a transaction, with an element for each item.
+func writeResponses(call *api.Call, items []item.Item, meter *meter) error {
+	if err := call.ExpectItems(items); err != nil {
 		return err
 	}
-
 	w := &call.Reply
 	w.RawStr(`{"Responses":[`)
-	for i, it := range found {
+	for _, it := range items {
+		if len(w.Buf) > maxReplyBytes {
+			return errReplyTooLarge
+		}
 		element(w)
 		w.ObjStart()
-		if it = steps[i].project(it); it.Len() > 0 {
-			itemField(w, "Item", it)
-		}
+		itemField(w, "Item", it)
 		w.ObjEnd()
 	}
 	w.ArrEnd()

@@ -110,7 +110,7 @@ func newWrite(table *schema.Table, action op.Action, it item.Item, update *expr.
 func checkKeepsKey(key item.Item, update *expr.Update) error {
 	for name := range update.Attributes() {
 		if key.Get(name) != nil {
-			return item.Invalidf(invalidParameter+"Cannot update attribute %s. This attribute is part of the key", name)
+			return item.Invalidf(item.BadParameter+"Cannot update attribute %s. This attribute is part of the key", name)
 		}
 	}
 	return nil
