@@ -31,6 +31,12 @@ func JSON[Request, Response any](serve func(context.Context, *Call, *Request) (R
 	}
 }
 
+// Decode reads a request as JSON does, for an operation that writes its own reply.
+func Decode[Request any](call *Call) (request Request, err error) {
+	err = decode(call.Body, &request)
+	return request, err
+}
+
 func decode[Request any](body []byte, request *Request) error {
 	if !utf8.Valid(body) { // encoding/json would quietly replace the bad bytes
 		return &Exception{"SerializationException", "The request is not valid UTF-8"}

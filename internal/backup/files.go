@@ -55,9 +55,6 @@ func (s *Service) readFiles(ctx context.Context, job *Job, put func(item.Item) e
 	}
 }
 
-// mostZstdWindow is what the zstd tool takes without being asked.
-const mostZstdWindow = 128 << 20
-
 func (s *Service) readFile(ctx context.Context, job *Job, key string, put func(item.Item) error) error {
 	const invalid = "ItemValidationError"
 	stored, err := s.Root.NewReader(ctx, job.Files.Bucket+"/"+key, nil)
@@ -68,7 +65,7 @@ func (s *Service) readFile(ctx context.Context, job *Job, key string, put func(i
 	object := &watchedReader{Reader: stored}
 	var file io.Reader = object
 	if job.Files.Zstd {
-		unpacker, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(mostZstdWindow))
+		unpacker, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(s.FileMemory))
 		if err != nil {
 			return err
 		}

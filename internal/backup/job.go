@@ -116,7 +116,9 @@ type Config struct {
 	Router  *cluster.Router
 	Past    *history.Reader
 	Root    *blob.Bucket // holds the buckets of exports and imports; nil if there is none
-	Logger  *slog.Logger
+	// FileMemory bounds the window of a compressed file that is imported.
+	FileMemory uint64
+	Logger     *slog.Logger
 }
 
 // Service starts, runs and describes jobs.

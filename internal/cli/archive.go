@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/millrace-db/millrace/internal/backup"
-	"github.com/millrace-db/millrace/internal/node"
 	"github.com/millrace-db/millrace/internal/transfer"
 )
 
@@ -12,8 +11,6 @@ import (
 type ArchiveFlags struct {
 	BucketRoot string `placeholder:"URL" help:"Directory, or s3://BUCKET/PREFIX?endpoint=URL, that holds the buckets of ExportTableToPointInTime and ImportTable. Without it they are refused."`
 }
-
-func (f *ArchiveFlags) config() node.Archive { return node.Archive{Root: f.BucketRoot} }
 
 // Backup is `millrace backup`.
 type Backup struct {

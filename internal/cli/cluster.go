@@ -9,7 +9,6 @@ import (
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/cluster"
-	"github.com/millrace-db/millrace/internal/node"
 	"github.com/millrace-db/millrace/internal/placement"
 )
 
@@ -24,8 +23,6 @@ type Partition struct {
 type ElasticFlags struct {
 	Policy string `enum:"fixed,dynamic,proportional," default:"" placeholder:"NAME" help:"Rebalancing policy of a new database: fixed, dynamic (default) or proportional."`
 }
-
-func (f *ElasticFlags) config() node.Elastic { return node.Elastic{Policy: f.Policy} }
 
 // Split divides a partition or an index range.
 type Split struct {

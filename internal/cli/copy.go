@@ -19,7 +19,7 @@ type Copy struct {
 	As          string `placeholder:"NAME" help:"Name of the copy (default: the same)."`
 	FromProfile string `placeholder:"NAME" help:"AWS profile for the source, if its credentials differ from the destination's."`
 	FromRegion  string `placeholder:"REGION" help:"Region of the source (default: that in its address, else the configured one)."`
-	Parallel    int    `default:"32" help:"Batches to write at once. An eighth as many segments are scanned."`
+	Parallel    int    `default:"32" help:"Batches to write at once; Millrace, which takes far larger ones, gets a sixteenth as many. An eighth as many segments are scanned."`
 }
 
 // Help gives examples.

@@ -47,7 +47,7 @@ func (f *ServiceFlags) config(role placement.Role, data string) node.Config {
 		Partitions:       f.Partitions,
 		Weight:           1,
 		StrongIndexReads: f.IndexReads == "strong",
-		Archive:          f.ArchiveFlags.config(),
+		BucketRoot:       f.BucketRoot,
 	}
 }
 
@@ -109,7 +109,7 @@ func (c *Serve) Run(ctx context.Context) (err error) {
 	config := c.ServiceFlags.config(placement.All, "./millrace-data")
 	c.WriterFlags.addTo(&config)
 	c.EmbeddedLogFlags.addTo(&config.Network)
-	config.IndexLag, config.Elastic = c.IndexLag, c.ElasticFlags.config()
+	config.IndexLag, config.Policy = c.IndexLag, c.Policy
 	// Strong reads would hide the lag from the code that it is meant to test.
 	config.StrongIndexReads = config.StrongIndexReads || c.IndexReads == "" && c.IndexLag == 0
 	if c.Data != nil {
@@ -154,7 +154,7 @@ func (c *Writer) Run(ctx context.Context) error {
 	config := c.ServiceFlags.config(placement.Writer, c.Data)
 	c.WriterFlags.addTo(&config)
 	c.MemberFlags.addTo(&config.Network)
-	config.Weight, config.Elastic = c.Weight, c.ElasticFlags.config()
+	config.Weight, config.Policy = c.Weight, c.Policy
 	return runNode(ctx, config, nil)
 }
 

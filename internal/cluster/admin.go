@@ -43,7 +43,7 @@ type Receipt struct {
 
 // Order begins a step.
 func (r *Router) Order(ctx context.Context, order Order) (Receipt, error) {
-	view := r.Survey(ctx)
+	view := r.survey(ctx)
 	var step placement.Step
 	state, err := r.catalog.Update(ctx, func(draft *catalog.State) error {
 		at, err := order.boundary(draft)
@@ -91,7 +91,7 @@ func (r *Router) Drain(ctx context.Context, order DrainOrder) (Receipt, error) {
 // Rebalance forecasts the policy's steps and, unless this is a dry run, lets it take them.
 func (r *Router) Rebalance(ctx context.Context, order RebalanceOrder) (receipt Receipt, err error) {
 	err = r.hold(ctx, func(*catalog.State) error {
-		view := r.Survey(ctx)
+		view := r.survey(ctx)
 		_, err := r.catalog.Update(ctx, func(draft *catalog.State) error {
 			settings, _, err := placement.Load(draft)
 			if err != nil {
@@ -127,7 +127,7 @@ func (r *Router) Await(ctx context.Context, receipt Receipt) (done bool, err err
 		return false, err
 	}
 	for pause := firstPause; err == nil && !done && pause < lastPause && watch.Sleep(ctx, pause); pause += pause / 2 {
-		switch view, state := r.Survey(ctx), r.catalog.Get(); {
+		switch view, state := r.survey(ctx), r.catalog.Get(); {
 		case receipt.Step != nil:
 			done, err = receipt.Step.Done(state, view)
 		case receipt.Drained != "":

@@ -16,25 +16,7 @@ import (
 const (
 	surveyEvery   = 500 * time.Millisecond
 	hurriedSurvey = 100 * time.Millisecond // while a step waits for a report
-	surveyLimit   = time.Second
 )
-
-// Survey returns the living services with what each of them reports. One that is slow is left without a report.
-func (r *Router) Survey(ctx context.Context) placement.View {
-	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
-	defer cancel()
-	view := placement.View{Members: r.members.Alive(), Reports: map[catalog.ServiceID]placement.Report{}, Now: time.Now()}
-	reports := make([]placement.Report, len(view.Members))
-	for i, err := range together(len(reports), func(i int) (err error) {
-		reports[i], err = call(ctx, r, view.Members[i].ID, reportMethod, struct{}{})
-		return err
-	}) {
-		if err == nil {
-			view.Reports[view.Members[i].ID] = reports[i]
-		}
-	}
-	return view
-}
 
 // leading reports whether it is this service's turn to place work. Two that both think so only waste effort.
 func (r *Router) leading(alive []placement.Member) bool {
@@ -52,7 +34,7 @@ func (r *Router) Place(ctx context.Context) error {
 			r.catalog.AwaitFor(ctx, surveyEvery-hurriedSurvey, placement.InFlux)
 			var view placement.View
 			if r.leading(r.members.Alive()) {
-				view = r.Survey(ctx)
+				view = r.survey(ctx)
 			}
 			surveys.Set(view)
 		}

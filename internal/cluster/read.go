@@ -28,9 +28,7 @@ func (r *Router) Read(ctx context.Context, read op.Read) (op.Page, error) {
 	case index == nil && read.Index != 0:
 		return op.Page{}, catalog.ErrNoTable
 	case index == nil || index.Kind == schema.Local:
-		return r.walk(ctx, read, func(state *catalog.State, read op.Read) (op.Page, schema.Span, error) {
-			return r.readPartition(ctx, state, read)
-		})
+		return r.walk(ctx, read, r.readPartition)
 	case index.Kind == schema.Scatter:
 		return r.gather(ctx, table, index, read)
 	}
@@ -40,17 +38,19 @@ func (r *Router) Read(ctx context.Context, read op.Read) (op.Page, error) {
 			return op.Page{}, err
 		}
 	}
-	return r.walk(ctx, read, func(state *catalog.State, read op.Read) (op.Page, schema.Span, error) {
+	return r.walk(ctx, read, func(ctx context.Context, state *catalog.State, read op.Read) (op.Page, schema.Span, error) {
 		return r.readIndexRange(ctx, state, read, after)
 	})
 }
 
-// walk fills a page from one partition or index range after another. Step reads the first that the
-// read reaches, and says which keys that covered.
-func (r *Router) walk(ctx context.Context, read op.Read, step func(*catalog.State, op.Read) (op.Page, schema.Span, error)) (page op.Page, err error) {
+// readStep reads the first partition or index range that a read reaches, and says which keys that covered.
+type readStep func(context.Context, *catalog.State, op.Read) (op.Page, schema.Span, error)
+
+// walk fills a page from one partition or index range after another.
+func (r *Router) walk(ctx context.Context, read op.Read, step readStep) (page op.Page, err error) {
 	for err == nil && !read.Span.Empty() && !page.LastKey.Exists() {
 		err = r.hold(ctx, func(state *catalog.State) error {
-			next, covered, err := step(state, read)
+			next, covered, err := step(ctx, state, read)
 			if err != nil {
 				return err
 			}
@@ -82,16 +82,12 @@ func (r *Router) readPartition(ctx context.Context, state *catalog.State, read o
 		}
 		p = state.Active()[i]
 	}
-	page, err := r.readFrom(ctx, p, read)
-	return page, p.Span, err
-}
-
-func (r *Router) readFrom(ctx context.Context, p *catalog.Partition, read op.Read) (page op.Page, err error) {
-	err = r.onReplica(p, read.Consistent, func(service catalog.ServiceID, fresh partition.Freshness) (err error) {
+	var page op.Page
+	err := r.onReplica(p, read.Consistent, func(service catalog.ServiceID, fresh partition.Freshness) (err error) {
 		page, err = call(ctx, r, service, readMethod, partition.ReadRequest{Freshness: fresh, Read: read})
 		return err
 	})
-	return page, err
+	return page, p.Span, err
 }
 
 func (r *Router) readIndexRange(ctx context.Context, state *catalog.State, read op.Read, after catalog.Cursors) (page op.Page, _ schema.Span, err error) {

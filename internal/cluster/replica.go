@@ -1,16 +1,12 @@
 package cluster
 
 import (
-	"context"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/millrace-db/millrace/internal/catalog"
-	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/placement"
-	"github.com/millrace-db/millrace/internal/schema"
-	"github.com/millrace-db/millrace/log"
 	"github.com/millrace-db/millrace/partition"
 )
 
@@ -66,71 +62,4 @@ func firstAnswer(services []catalog.ServiceID, try func(catalog.ServiceID) error
 		}
 	}
 	return cause
-}
-
-// Get reads one item.
-func (r *Router) Get(ctx context.Context, get op.Get) (found item.Item, err error) {
-	gets := []op.Get{get}
-	err = r.atKey(ctx, get.Key, func(p *catalog.Partition) error {
-		items, err := r.getFrom(ctx, p, gets)
-		if err == nil {
-			found = items[0]
-		}
-		return err
-	})
-	return found, err
-}
-
-// GetAll reads items, in one call to each of their partitions.
-func (r *Router) GetAll(ctx context.Context, gets []op.Get) ([]item.Item, error) {
-	found := make([]item.Item, len(gets))
-	key := func(i int) schema.Key { return gets[i].Key }
-	return found, r.scatter(ctx, len(gets), key, func(p *catalog.Partition, share []int) error {
-		items, err := r.getFrom(ctx, p, pick(gets, share))
-		for n, it := range items {
-			found[share[n]] = it
-		}
-		return err
-	})
-}
-
-func (r *Router) getFrom(ctx context.Context, p *catalog.Partition, gets []op.Get) (items []item.Item, err error) {
-	consistent := slices.ContainsFunc(gets, func(get op.Get) bool { return get.Consistent })
-	err = r.onReplica(p, consistent, func(service catalog.ServiceID, fresh partition.Freshness) (err error) {
-		items, err = call(ctx, r, service, getMethod, partition.GetRequest{Freshness: fresh, Gets: gets})
-		return err
-	})
-	return items, err
-}
-
-// Dump visits a table's rows in a partition, as changes that create them, and returns their position.
-func (r *Router) Dump(ctx context.Context, id catalog.PartitionID, table schema.Ref, visit func(changes []byte) error) (log.Head, error) {
-	return r.DumpSpan(ctx, partition.DumpRequest{Freshness: partition.Freshness{Partition: id}, Table: table, Span: schema.Everything()}, visit)
-}
-
-// DumpSpan is Dump with a choice of keys and of freshness. It fails as Unavailable if the partition closes first.
-func (r *Router) DumpSpan(ctx context.Context, request partition.DumpRequest, visit func(changes []byte) error) (log.Head, error) {
-	var source catalog.ServiceID
-	var page partition.DumpReply
-	err := r.hold(ctx, func(state *catalog.State) error {
-		p := state.Partitions[request.Partition]
-		if p == nil || p.Phase != catalog.Active {
-			return op.Errorf(op.Unavailable, "Partition %d has been split or merged", request.Partition)
-		}
-		after := request.After
-		return r.onReplica(p, request.Consistent, func(service catalog.ServiceID, fresh partition.Freshness) (err error) {
-			attempt := request
-			attempt.After, source = max(after, fresh.After), service
-			page, err = call(ctx, r, source, dumpMethod, attempt)
-			return err
-		})
-	})
-	for err == nil {
-		if err = visit(page.Rows); err != nil || page.Resume == 0 {
-			break
-		}
-		request.Resume = page.Resume
-		page, err = call(ctx, r, source, dumpMethod, request)
-	}
-	return page.At, err
 }

@@ -95,7 +95,7 @@ type HolderStatus struct {
 
 // Status surveys the services. It does not need the log, so it works when little else does.
 func (r *Router) Status(ctx context.Context) (Status, error) {
-	view := r.Survey(ctx)
+	view := r.survey(ctx)
 	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
 	defer cancel()
 	s := survey{cat: r.catalog, state: r.catalog.Get(), view: view}
@@ -179,20 +179,10 @@ func (s *survey) services(settings *placement.Settings) (services []ServiceStatu
 		}
 		services = append(services, service)
 	}
-	assigned := map[catalog.ServiceID]placement.Role{}
-	for _, p := range s.state.Active() {
-		for _, id := range append([]catalog.ServiceID{p.Owner}, p.Standbys...) {
-			assigned[id] = placement.Writer
-		}
-	}
-	for _, r := range s.state.IndexRanges {
-		for _, id := range r.Holders {
-			assigned[id] = placement.Indexer
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(assigned)) {
-		if id != "" && !s.view.Alive(id) {
-			services = append(services, ServiceStatus{ID: id, Role: assigned[id], State: "down"})
+	roles := assigned(s.state)
+	for _, id := range slices.Sorted(maps.Keys(roles)) {
+		if !s.view.Alive(id) {
+			services = append(services, ServiceStatus{ID: id, Role: roles[id], State: "down"})
 		}
 	}
 	return services

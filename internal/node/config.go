@@ -17,13 +17,13 @@ type Config struct {
 	Network    Network
 	Partitions int
 	Weight     float64
-	Elastic    Elastic
+	Policy     string // of a new database; empty for the default
 
 	StrongIndexReads bool
 	IndexLag         time.Duration
 	History          time.Duration
 	HistoryBytes     uint64
-	Archive          Archive
+	BucketRoot       string // a location for backup.OpenStore, or empty
 }
 
 // ProgramBytes is the part of a process's memory that its code takes.
@@ -35,5 +35,6 @@ func CacheBytes(memory int64) int64 { return (memory - ProgramBytes) * 3 / 8 }
 // The other shares of Memory. What is left is for JetStream's blocks, connections and garbage.
 func (c *Config) memTableBytes() int64 { return min(c.Memory/32, 128<<20) }
 func (c *Config) requestBytes() int64  { return c.Memory / 8 }
+func (c *Config) fileBytes() uint64    { return uint64(c.Memory / 16) }
 func (c *Config) recentBytes() int     { return int(c.Memory / 32) }
 func (c *Config) queueBytes() int      { return int(min(c.Memory/256, 16<<20)) }

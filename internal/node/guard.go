@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -41,19 +40,4 @@ func (n *Node) addGuards(ctx context.Context) error {
 		}
 		return 0
 	}))
-}
-
-// Repair mends the directory of a service that is not running, and the log that it belongs to.
-func Repair(ctx context.Context, config Config, job repair.Config) (mended bool, err error) {
-	n := &Node{config: config, front: &front{}}
-	defer func() { err = errors.Join(err, n.close()) }()
-	n.front.url.Host = "repair" // it listens nowhere, so there is no address to work out
-	if _, n.front.peerTLS, err = config.Network.TLS.Load(); err != nil {
-		return false, err
-	}
-	if err := n.openLog(ctx); err != nil {
-		return false, err
-	}
-	job.Data, job.Logs, job.Exclusive, job.Logger = config.Data, n.logs, n.alone(), config.Logger
-	return repair.Run(ctx, job)
 }

@@ -2,10 +2,7 @@ package node
 
 import (
 	"context"
-	"net/url"
 	"path/filepath"
-
-	"github.com/valyala/fasthttp"
 
 	"github.com/millrace-db/millrace/internal/api"
 	"github.com/millrace-db/millrace/internal/api/items"
@@ -34,24 +31,6 @@ func (n *Node) addHistory(context.Context) error {
 		}
 		return past.At(at), nil
 	}
-	n.addQuery("history", func(ctx context.Context, query url.Values) (any, error) { return past.Answer(ctx, query) })
-	n.operations = api.PresentOnly(n.operations)
+	n.routes = append(n.routes, api.Get("history", past.Answer))
 	return nil
-}
-
-// addQuery is addJSON for a GET whose request is its query string.
-func (n *Node) addQuery(name string, serve func(context.Context, url.Values) (any, error)) {
-	n.addJSON(fasthttp.MethodGet, name, func(ctx context.Context, text []byte) (any, error) {
-		query, err := url.ParseQuery(string(text))
-		if err != nil {
-			return nil, item.Invalid(err.Error())
-		}
-		return serve(ctx, query)
-	})
-	route := &n.routes[len(n.routes)-1]
-	fromBody := route.Serve
-	route.Serve = func(http *fasthttp.RequestCtx) {
-		http.Request.SetBodyRaw(http.URI().QueryString())
-		fromBody(http)
-	}
 }

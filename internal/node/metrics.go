@@ -30,7 +30,7 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("millrace_"+name, help, labels, nil)
 }
 
-func (n *Node) addMetrics() error {
+func (n *Node) addMetrics(context.Context) error {
 	takeovers := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "millrace_takeovers_total",
 		Help: "Partitions that this service was given: by a failover from a lost owner, or a handover from a living one.",

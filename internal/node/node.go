@@ -47,6 +47,7 @@ type Node struct {
 	front  *front
 
 	logs    *log.Store
+	changes *log.Store // for change streams; subscribers can read all that it holds
 	catalog *catalog.Catalog
 	mux     *peer.Mux
 	members *cluster.Members
@@ -74,7 +75,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	n.itemOptions.StrongIndexReads = config.StrongIndexReads
 	for _, step := range []func(context.Context) error{
 		n.listen, n.openLog, n.openCatalog, n.openRoles,
-		n.addStatus, n.addStreams, n.addElasticity, n.addHistory, n.addArchive, n.addVerify, n.addConsole,
+		n.addStatus, n.addMetrics, n.addStreams, n.addElasticity, n.addHistory, n.addArchive, n.addVerify, n.addGuards,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.close())

@@ -15,7 +15,7 @@ import (
 )
 
 func (n *Node) addStreams(context.Context) error {
-	store := streams.NewStore(n.catalog, n.changes(), streams.Retention)
+	store := streams.NewStore(n.catalog, n.changes, streams.Retention)
 	n.streams = store
 	service := changes.New(n.catalog, store)
 	n.operations = append(n.operations, service.Operations()...)

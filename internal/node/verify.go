@@ -3,13 +3,11 @@ package node
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/valyala/fasthttp"
-
-	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/api"
+	"github.com/millrace-db/millrace/internal/cluster"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/peer"
 	"github.com/millrace-db/millrace/internal/store"
@@ -19,10 +17,10 @@ import (
 
 const tallyMethod peer.Method[struct{}, []verify.Tally] = "tally"
 
-func (n *Node) addVerify(ctx context.Context) error {
+func (n *Node) addVerify(context.Context) error {
 	tallyMethod.Handle(n.mux, n.tally)
 	var running sync.Mutex
-	n.addJSON(fasthttp.MethodPost, "verify", func(ctx context.Context, _ []byte) (any, error) {
+	n.routes = append(n.routes, api.PostBytes("verify", func(ctx context.Context, _ []byte) (*verify.Report, error) {
 		if !running.TryLock() {
 			return nil, op.Errorf(op.InUse, "This service is already verifying the database")
 		}
@@ -35,8 +33,8 @@ func (n *Node) addVerify(ctx context.Context) error {
 			report.Add(verify.Backup, n.jobs.Check(ctx))
 		}
 		return report, err
-	})
-	return n.addGuards(ctx)
+	}))
+	return nil
 }
 
 // untilStopping keeps a long request from holding up the drain.
@@ -69,37 +67,13 @@ func (n *Node) tally(ctx context.Context, _ struct{}) (tallies []verify.Tally, e
 	return tallies, err
 }
 
-// gatherTallies asks every service that is alive or holds something, all at once.
+// gatherTallies asks every service that is alive or holds something.
 func (n *Node) gatherTallies(ctx context.Context) (tallies []verify.Tally, unchecked []string) {
-	var services []catalog.ServiceID
-	for _, member := range n.members.Alive() {
-		services = append(services, member.ID)
-	}
-	state := n.catalog.Get()
-	for _, p := range state.Active() {
-		services = append(append(services, p.Owner), p.Standbys...)
-	}
-	for _, r := range state.IndexRanges {
-		services = append(services, r.Holders...)
-	}
-	slices.Sort(services)
-	services = slices.DeleteFunc(slices.Compact(services), func(id catalog.ServiceID) bool { return id == "" })
-
-	replies, errs := make([][]verify.Tally, len(services)), make([]error, len(services))
-	var calls sync.WaitGroup
-	for i, service := range services {
-		if target, known := n.members.Target(service); known && n.members.IsAlive(service) {
-			calls.Go(func() { replies[i], errs[i] = tallyMethod.Call(ctx, target, struct{}{}) })
+	for _, answer := range cluster.AskAll(ctx, n.router, tallyMethod, struct{}{}) {
+		if answer.Err != nil {
+			unchecked = append(unchecked, fmt.Sprintf("%s could not be asked. %v.", answer.Service, answer.Err))
 		} else {
-			errs[i] = op.Errorf(op.Unavailable, "It is down")
-		}
-	}
-	calls.Wait()
-	for i, err := range errs {
-		if err != nil {
-			unchecked = append(unchecked, fmt.Sprintf("%s could not be asked. %v.", services[i], err))
-		} else {
-			tallies = append(tallies, replies[i]...)
+			tallies = append(tallies, answer.Reply...)
 		}
 	}
 	return tallies, unchecked

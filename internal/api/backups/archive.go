@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/millrace-db/millrace/internal/api"
 	"github.com/millrace-db/millrace/internal/api/tables"
 	"github.com/millrace-db/millrace/internal/backup"
 	"github.com/millrace-db/millrace/internal/item"
@@ -14,29 +15,16 @@ import (
 	"github.com/millrace-db/millrace/internal/schema"
 )
 
-// Handler answers a POST under /millrace/ with a value to send as JSON.
-type Handler = func(ctx context.Context, body []byte) (any, error)
-
-// ArchiveRoutes returns the handlers behind `millrace import`, `backup` and `restore`, by path.
-func ArchiveRoutes(jobs *backup.Service) map[string]Handler {
+// Routes returns the operations behind `millrace import`, `backup` and `restore`.
+func Routes(jobs *backup.Service) []api.Route {
 	s := service{jobs}
-	return map[string]Handler{
-		"import":        func(ctx context.Context, batch []byte) (any, error) { return s.PutBatch(ctx, batch) },
-		"backup/begin":  handle(s.beginArchive),
-		"backup/part":   handle(s.ReadPart),
-		"backup/end":    handle(func(ctx context.Context, id string) (any, error) { return nil, s.EndArchive(ctx, id) }),
-		"restore/begin": handle(s.beginLoad),
-		"restore/part":  s.loadPart,
-	}
-}
-
-func handle[Request, Reply any](serve func(context.Context, Request) (Reply, error)) Handler {
-	return func(ctx context.Context, body []byte) (any, error) {
-		var request Request
-		if err := json.Unmarshal(body, &request); err != nil {
-			return nil, item.Invalidf("The request cannot be read: %v", err)
-		}
-		return serve(ctx, request)
+	return []api.Route{
+		api.PostBytes("import", s.PutBatch),
+		api.Post("backup/begin", s.beginArchive),
+		api.Post("backup/part", s.ReadPart),
+		api.Post("backup/end", func(ctx context.Context, id string) (struct{}, error) { return struct{}{}, s.EndArchive(ctx, id) }),
+		api.Post("restore/begin", s.beginLoad),
+		api.PostBytes("restore/part", s.loadPart),
 	}
 }
 
@@ -92,12 +80,12 @@ func (s service) beginLoad(ctx context.Context, archive backup.Archive) ([]backu
 	return states, err
 }
 
-func (s service) loadPart(ctx context.Context, body []byte) (any, error) {
+func (s service) loadPart(ctx context.Context, body []byte) (struct{}, error) {
 	request, err := backup.ParseLoadRequest(body)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = s.LoadPart(ctx, request)
 	}
-	return nil, s.LoadPart(ctx, request)
+	return struct{}{}, err
 }
 
 func parseDefinition(text []byte) (*schema.Table, error) {

@@ -41,12 +41,12 @@ func New(cat *catalog.Catalog, store *streams.Store) *Service {
 
 // Operations returns the Streams API.
 func (s *Service) Operations() []api.Operation {
-	return []api.Operation{
+	return api.PresentOnly([]api.Operation{
 		{Target: api.Streams + "ListStreams", Serve: api.JSON(s.listStreams)},
 		{Target: api.Streams + "DescribeStream", Serve: api.JSON(s.describeStream)},
 		{Target: api.Streams + "GetShardIterator", Serve: api.JSON(s.getShardIterator)},
 		{Target: api.Streams + "GetRecords", Serve: s.getRecords},
-	}
+	})
 }
 
 // ARN returns a stream's ARN.
