@@ -64,7 +64,7 @@ func Open(config Config) (*DB, error) {
 		L0CompactionThreshold:       4,
 		L0StopWritesThreshold:       40,
 		LBaseMaxBytes:               8 * config.MemTable, // which every few flushes rewrite
-		FlushDelayDeleteRange:       10 * time.Second, // until then a range deletion slows every read
+		FlushDelayDeleteRange:       10 * time.Second,    // until then a range deletion slows every read
 		FlushSplitBytes:             16 << 20,
 	}
 	// Every batch has a note. In one file with the rows, that would stretch each flush over all lower
