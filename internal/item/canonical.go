@@ -80,7 +80,8 @@ func canonicalList(rest []byte, depth int) bool {
 }
 
 func canonicalMap(rest []byte, depth int) bool {
-	for previous, name := []byte(nil), []byte(nil); len(rest) > 0; previous = name {
+	var previous, name []byte
+	for ; len(rest) > 0; previous = name {
 		if name, rest = CutField(rest); bytes.Compare(previous, name) >= 0 || len(name) > MaxNameSize || !utf8.Valid(name) {
 			return false
 		}
