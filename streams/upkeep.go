@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/millrace-db/millrace/internal/catalog"
+	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/streams/wire"
 )
 
@@ -93,10 +94,15 @@ func (r *Relay) create(ctx context.Context, stream *catalog.Stream) error {
 	return err
 }
 
-// markEnded tells subscribers, who cannot read the catalog, that nothing more will come.
+// markEnded tells subscribers, who cannot read the catalog, that nothing more will come, and whether more should have.
 func (r *Relay) markEnded(ctx context.Context, stream *catalog.Stream) error {
 	config := r.config(stream)
 	config.Metadata[wire.EndedKey] = stream.Ended.UTC().Format(time.RFC3339)
+	if _, err := r.Store.inspect(ctx, stream, 0); op.Is(err, op.Damaged) {
+		config.Metadata[wire.FaultKey] = err.Error()
+	} else if err != nil {
+		return err
+	}
 	_, err := r.Store.changes.JetStream.UpdateStream(ctx, config)
 	return unlessMissing(err)
 }

@@ -33,14 +33,22 @@ func (r *run) follow(ctx context.Context) error {
 		if failure, ok := errors.AsType[final](err); ok {
 			return failure.error
 		}
-		if r.NATS.IsClosed() {
-			return errors.Join(nats.ErrConnectionClosed, r.NATS.LastError())
+		if err := r.pause(ctx); err != nil {
+			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
+	}
+}
+
+// pause waits before another try, and fails if there can be none.
+func (r *run) pause(ctx context.Context) error {
+	if r.NATS.IsClosed() {
+		return errors.Join(nats.ErrConnectionClosed, r.NATS.LastError())
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(50 * time.Millisecond):
+		return nil
 	}
 }
 
@@ -73,6 +81,8 @@ func (r *run) check(ctx context.Context) (next uint64, err error) {
 	switch next = consumer.Delivered.Stream + 1 - uint64(consumer.NumAckPending); {
 	case next < info.State.FirstSeq, next == info.State.FirstSeq && consumer.Delivered.Consumer > 0 && handled+1 < next:
 		return 0, final{ErrMissed}
+	case info.Config.Metadata[wire.FaultKey] != "" && consumer.NumPending == 0 && consumer.NumAckPending == 0:
+		return 0, final{fmt.Errorf("%w: %s", ErrMissed, info.Config.Metadata[wire.FaultKey])}
 	case next > info.State.LastSeq && info.Config.Metadata[wire.EndedKey] != "":
 		return 0, final{ErrEnded}
 	}
@@ -94,7 +104,7 @@ func (r *run) read(ctx context.Context, next uint64) error {
 		}
 		seq := metadata.Sequence.Stream
 		if seq > next { // unless another process took those between, they are gone
-			if err := r.checkGap(ctx, next, seq); err != nil {
+			if err := r.judgeGap(ctx, next, seq); err != nil {
 				return err
 			}
 		}
@@ -115,6 +125,19 @@ func (r *run) read(ctx context.Context, next uint64) error {
 	return ctx.Err()
 }
 
+// judgeGap repeats checkGap until it has an answer: the gap does not show when the message after it comes again.
+func (r *run) judgeGap(ctx context.Context, next, seq uint64) error {
+	for {
+		err := r.checkGap(ctx, next, seq)
+		if _, lost := errors.AsType[final](err); lost || err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
+		}
+		if err := r.pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
 // checkGap fails if the messages from next up to the one at seq have expired, or the last of them is lost.
 func (r *run) checkGap(ctx context.Context, next, seq uint64) error {
 	ctx, cancel := context.WithTimeout(ctx, quiet)
@@ -125,15 +148,23 @@ func (r *run) checkGap(ctx context.Context, next, seq uint64) error {
 	} else if stream.CachedInfo().State.FirstSeq > next {
 		return final{ErrMissed}
 	}
-	// A node that is only behind finds no later message either. GetMsg would ask where subscribers may not.
+	// GetMsg would ask where subscribers may not.
 	reply, err := r.NATS.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+r.stream,
 		fmt.Appendf(nil, `{"seq":%d,"next_by_subj":">"}`, seq-1))
 	if err != nil {
 		return err
 	}
-	var answer struct{ Message struct{ Seq uint64 } }
-	if err := json.Unmarshal(reply.Data, &answer); err != nil || answer.Message.Seq < seq {
+	var answer struct {
+		Error   *jetstream.APIError
+		Message struct{ Seq uint64 }
+	}
+	switch err := json.Unmarshal(reply.Data, &answer); {
+	case err != nil:
 		return err
+	case answer.Error != nil: // even "not found", which a node says that is only behind
+		return answer.Error
+	case answer.Message.Seq < seq:
+		return nil
 	}
 	return final{fmt.Errorf("%w: message %d of %s is missing", ErrMissed, seq-1, r.stream)}
 }

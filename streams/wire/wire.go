@@ -36,8 +36,10 @@ const (
 const (
 	ARNKey  = "millrace.arn"
 	ViewKey = "millrace.view"
-	// EndedKey is set once the stream has been disabled and has all its records.
+	// EndedKey is set once the stream has been disabled and gets no more records.
 	EndedKey = "millrace.ended"
+	// FaultKey is set with EndedKey if damage has cost the stream its last records, and says what damage.
+	FaultKey = "millrace.fault"
 )
 
 // StreamName returns the name of the JetStream stream with the given number.
