@@ -99,8 +99,19 @@ func (a *appender) resume(ctx context.Context) (wanted bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if a.known, a.seq = true, 0; last != nil {
-		a.seq, a.from = last.Sequence, last.last.Next()
+	var seq uint64
+	if last != nil {
+		seq = last.Sequence
+	}
+	// The stream's length does not show that it lost the shard's end, once other shards have taken those numbers.
+	if seq < a.seq {
+		if err := store.explainLossIn(ctx, stream, a.subject, a.seq); !errors.Is(err, ErrTrimmed) {
+			return false, err
+		}
+	}
+	a.known, a.seq = true, seq
+	if last != nil {
+		a.from = last.last.Next()
 	}
 	a.previous = max(a.seq, hole)
 	return true, nil

@@ -61,17 +61,25 @@ func (s *Store) givenUp(stream *catalog.Stream) error {
 }
 
 // confirm is log.Store.Confirm for a check that reports damage as this package does.
-func (s *Store) confirm(ctx context.Context, stream *catalog.Stream, check func() error) (found error) {
-	if err := s.changes.Confirm(ctx, nameOf(stream), func() error {
-		if found = check(); op.Is(found, op.Damaged) {
-			return log.ErrDamaged
+func (s *Store) confirm(ctx context.Context, stream *catalog.Stream, check func() error) error {
+	err := s.changes.Confirm(ctx, nameOf(stream), func() error {
+		if err := check(); err != nil {
+			return finding{err}
 		}
 		return nil
-	}); err != nil && !errors.Is(err, log.ErrDamaged) {
+	})
+	if found, ok := errors.AsType[finding](err); ok {
+		return found.error
+	} else if err != nil {
 		return unavailable(stream, err)
 	}
-	return found
+	return nil
 }
+
+// finding carries a check's error through package log, which knows damage by another name.
+type finding struct{ error }
+
+func (f finding) Is(target error) bool { return target == log.ErrDamaged && op.Is(f.error, op.Damaged) }
 
 // inspect fails if a stream has been given up, is missing, or ends before a message that it has had.
 // It returns the last message that is missing from the middle, or zero.
@@ -112,8 +120,13 @@ func (s *Store) inspect(ctx context.Context, stream *catalog.Stream, had uint64)
 
 // explainLoss tells why a replica lacks a message: it is behind, the message has expired, or that is damage.
 func (s *Store) explainLoss(ctx context.Context, stream *catalog.Stream, seq uint64) error {
+	return s.explainLossIn(ctx, stream, allShards(stream), seq)
+}
+
+// explainLossIn is explainLoss for a message that had a certain subject.
+func (s *Store) explainLossIn(ctx context.Context, stream *catalog.Stream, subject string, seq uint64) error {
 	return s.confirm(ctx, stream, func() error {
-		if next, err := s.leaderNext(ctx, stream, allShards(stream), seq); err != nil {
+		if next, err := s.leaderNext(ctx, stream, subject, seq); err != nil {
 			return err
 		} else if next == seq {
 			return unavailable(stream, fmt.Errorf("a log node lacks message %d", seq))

@@ -142,7 +142,9 @@ func (f *feed) run(ctx context.Context, tail *log.Tail) error {
 	return err
 }
 
-func weight(frame log.Frame) int64 { return min(int64(len(frame.Body)), relayBytes) }
+// weight bounds the memory of a frame and its changes. An old image that was logged as a patch is made
+// anew, and is no larger than the patch and the new image together.
+func weight(frame log.Frame) int64 { return min(2*int64(len(frame.Body)), relayBytes) }
 
 // round waits for a frame, and stores the changes of all that have arrived.
 func (f *feed) round(ctx context.Context, frames <-chan log.Frame) error {

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-db/millrace/internal/broker"
@@ -330,6 +332,54 @@ func TestALostMessageIsNamed(t *testing.T) {
 	err = subscription.Run(t.Context(), func(context.Context, []subscribe.Change) error { return nil })
 	require.ErrorIs(t, err, subscribe.ErrMissed)
 	require.ErrorContains(t, err, "message 2 of")
+}
+
+func TestShardWhoseEndIsLostAndReplacedIsGivenUp(t *testing.T) {
+	w := newWorld(t, Retention)
+	w.relay()
+	id := w.enable()
+	w.write(1)
+	w.awaitExtent(id, 1, 1)
+	w.write(1)
+	stream := w.awaitExtent(id, 1, 2)
+
+	// The stream is cut back to its first message, and another shard takes the second's number.
+	js := w.changes.JetStream
+	handle, err := w.lookUp(t.Context(), stream)
+	require.NoError(t, err)
+	first, err := handle.GetMsg(t.Context(), 1)
+	require.NoError(t, err)
+	require.NoError(t, js.DeleteStream(t.Context(), nameOf(stream)))
+	_, err = js.CreateStream(t.Context(), handle.CachedInfo().Config)
+	require.NoError(t, err)
+	for _, shard := range []catalog.ShardID{firstShard.ID, {Partition: 2}} {
+		_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: subjectOf(stream, shard), Data: first.Data, Header: nats.Header{
+			wire.PreviousHeader: {"0"}, wire.LastHeader: first.Header[wire.LastHeader],
+		}})
+		require.NoError(t, err)
+	}
+
+	subscription := subscribe.Subscription{NATS: js.Conn(), Table: w.table.Name, Name: "s", Start: subscribe.FromOldest}
+	var once sync.Once
+	err = subscription.Run(t.Context(), func(context.Context, []subscribe.Change) error {
+		once.Do(func() {
+			w.write(1)
+			w.disable()
+			w.complete(id)
+		})
+		return nil
+	})
+	require.ErrorContains(t, w.givenUp(stream), "message 2 is missing")
+	require.ErrorIs(t, err, subscribe.ErrMissed)
+	require.ErrorContains(t, err, "message 2 is missing")
+}
+
+func TestWeightCoversOldImagesThatWereLoggedAsPatches(t *testing.T) {
+	version := func(n int64) item.Item {
+		return item.New(item.Attribute{Name: "n", Value: item.NewInt(n)}, item.Attribute{Name: "text", Value: item.NewString(strings.Repeat("x", 100_000))})
+	}
+	change := log.Change{Old: version(1), New: version(2)}
+	require.GreaterOrEqual(t, weight(log.Frame{Body: change.Append(nil)}), int64(len(change.Old)+len(change.New)))
 }
 
 func TestRetention(t *testing.T) {
