@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,6 +18,8 @@ const (
 	deposing = 1500 * time.Millisecond
 	// deleteFailed is JetStream's answer to a delete that has been committed, and found no such message.
 	deleteFailed jetstream.ErrorCode = 10057
+	// witness is a log that stays empty. Creating it is committed even if it exists.
+	witness = "witness"
 )
 
 // confirmed is damage that needs no second look.
@@ -62,6 +65,14 @@ func (l *Log) Settle(ctx context.Context) error {
 	return l.store.settle(ctx, l.name)
 }
 
+// CreateWitness makes the stream that Confirm and Settle need in a cluster, trying until the context ends.
+// When they need it, it may be too late: a cluster that has restarted without a node can place no new stream.
+func (s *Store) CreateWitness(ctx context.Context, logger *slog.Logger) {
+	if s.Replicas > 1 {
+		_ = watch.Retry(ctx, logger, "create the witness", func() error { return s.Open(witness).Create(ctx) }) // it fails only with its context
+	}
+}
+
 // settle follows reachQuorum, which has shown that this connection's node knows the true leader.
 // Any other that the node can reach steps down at its next heartbeat.
 func (s *Store) settle(ctx context.Context, stream string) error {
@@ -87,7 +98,7 @@ func (s *Store) reachQuorum(ctx context.Context, stream string) error {
 	case err != nil || answer.Error == nil || answer.Error.ErrorCode == deleteFailed:
 		return err
 	case answer.Error.ErrorCode == jetstream.JSErrCodeStreamNotFound:
-		return s.Open("witness").Create(ctx) // which is committed even if it exists, and stays empty
+		return s.Open(witness).Create(asking)
 	}
 	return answer.Error
 }

@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// prefetchBytes bounds what all of a process's readers fetch beyond the message that each is given.
-	prefetchBytes = 16 << 20
 	// One request asks for at most this much. It asks for the least bytes even if messages have been small.
 	batchMessages = 128
 	batchBytes    = 4 << 20
@@ -27,21 +25,25 @@ const (
 // last message that was lost on its way looks the same, and so does a replica that is behind.
 var ErrQuiet = errors.New("no message has come")
 
-var prefetch = budget{free: prefetchBytes}
-
-// budget lends bytes, and never waits for them: their holder may itself be waiting for the borrower,
+// Budget bounds what some readers together fetch beyond the message that each is given. One that stalls keeps its share.
+//
+// It lends bytes, and never waits for them: their holder may itself be waiting for the borrower,
 // as a partition's reader does for the catalog's.
-type budget struct {
+type Budget struct {
 	mu   sync.Mutex
 	free int
 }
 
+// NewBudget returns a budget of so many bytes.
+func NewBudget(bytes int) *Budget { return &Budget{free: bytes} }
+
 // exchange takes back a loan and makes another, of at most half of what is free. It lends nothing below least.
-func (b *budget) exchange(returned, least, most int) (lent int) {
+func (b *Budget) exchange(returned, least, most int) (lent int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.free += returned
-	if lent = min(most, b.free/2); lent < least {
+	lent = min(most, b.free/2)
+	if lent < least {
 		return 0
 	}
 	b.free -= lent
@@ -56,6 +58,7 @@ type Pull struct {
 	inbox        *nats.Subscription
 	replies      chan *nats.Msg
 	silence      *time.Timer
+	prefetch     *Budget
 
 	loan            int // from prefetch, for the open request
 	messages, bytes int // that it may still bring
@@ -64,7 +67,7 @@ type Pull struct {
 }
 
 // NewPull starts reading a stream at a sequence number. The Pull must be closed.
-func NewPull(ctx context.Context, js jetstream.JetStream, stream string, from uint64) (*Pull, error) {
+func NewPull(ctx context.Context, js jetstream.JetStream, stream string, from uint64, prefetch *Budget) (*Pull, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	consumer, err := js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
@@ -79,7 +82,7 @@ func NewPull(ctx context.Context, js jetstream.JetStream, stream string, from ui
 		return nil, err
 	}
 	p := &Pull{
-		js: js, stream: stream, name: consumer.CachedInfo().Name, silence: time.NewTimer(requestTimeout),
+		js: js, prefetch: prefetch, stream: stream, name: consumer.CachedInfo().Name, silence: time.NewTimer(requestTimeout),
 		replies: make(chan *nats.Msg, batchMessages+2), // and a status each from this request and the last
 	}
 	if p.inbox, err = js.Conn().ChanSubscribe(js.Conn().NewInbox(), p.replies); err != nil {
@@ -107,14 +110,9 @@ func (p *Pull) Next(ctx context.Context, patience time.Duration) (*nats.Msg, uin
 		switch status, text := reply.Header.Get("Status"), reply.Header.Get("Description"); {
 		case text == "Batch Completed": // accept has counted to its end already
 		case strings.Contains(text, "Exceeds MaxBytes"):
-			p.messages = 0
-			if p.bytes == p.loan {
-				p.lastSize = 0
-			}
+			p.endRequest()
 		case status == "408":
-			if p.messages = 0; p.bytes == p.loan {
-				p.lastSize = 0 // an idle reader borrows nothing
-			}
+			p.endRequest()
 			if time.Since(began) >= patience {
 				return nil, 0, ErrQuiet
 			}
@@ -124,14 +122,24 @@ func (p *Pull) Next(ctx context.Context, patience time.Duration) (*nats.Msg, uin
 	}
 }
 
+// endRequest notes that the open request brings no more. If it brought nothing, the reader is idle
+// or its next message is large, and it borrows nothing for the next.
+func (p *Pull) endRequest() {
+	p.messages = 0
+	if p.bytes == p.loan {
+		p.lastSize = 0
+	}
+}
+
 // request asks for a batch of messages like the last one or, without a loan, for one of any size.
 func (p *Pull) request() error {
 	most := min(max(batchMessages*p.lastSize, leastBytes), batchBytes)
 	if p.lastSize == 0 {
 		most = 0
 	}
-	p.loan = prefetch.exchange(p.loan, 2*p.lastSize, most)
-	if p.messages, p.bytes = batchMessages, p.loan; p.loan == 0 {
+	p.loan = p.prefetch.exchange(p.loan, 2*p.lastSize, most)
+	p.messages, p.bytes = batchMessages, p.loan
+	if p.loan == 0 {
 		p.messages = 1
 	}
 	return p.js.Conn().PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+p.stream+"."+p.name, p.inbox.Subject,
@@ -167,7 +175,7 @@ func (p *Pull) accept(m *nats.Msg) (*nats.Msg, uint64, error) {
 func (p *Pull) Close() {
 	_ = p.inbox.Unsubscribe() // it fails only with the connection
 	p.silence.Stop()
-	p.loan = prefetch.exchange(p.loan, 0, 0)
+	p.loan = p.prefetch.exchange(p.loan, 0, 0)
 	go func() {
 		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 		defer cancel()

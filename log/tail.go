@@ -19,6 +19,9 @@ const (
 	retryPause = 50 * time.Millisecond
 )
 
+// prefetch is shared by all of a process's tails.
+var prefetch = NewBudget(16 << 20)
+
 // Tail reads a log's frames in order. It waits out trouble with NATS, so its only errors are those
 // of its context, ErrTrimmed and ErrDamaged. It serves one goroutine.
 //
@@ -92,15 +95,8 @@ func (t *Tail) Close() {
 // step takes in one message, and returns the frame if that completes one.
 func (t *Tail) step(ctx context.Context) (frame Frame, whole bool, err error) {
 	m, err := t.receive(ctx)
-	for err != nil {
-		if ctx.Err() != nil {
-			return Frame{}, false, ctx.Err()
-		}
-		if t.Close(); errors.Is(err, ErrDamaged) || errors.Is(err, ErrTrimmed) {
-			return Frame{}, false, err
-		}
-		watch.Sleep(ctx, retryPause)
-		m, err = t.receive(ctx)
+	if err != nil {
+		return Frame{}, false, err
 	}
 	body := m.body
 	if m.part > 0 {
@@ -119,26 +115,51 @@ func (t *Tail) step(ctx context.Context) (frame Frame, whole bool, err error) {
 	return Frame{Head: m.Head, Previous: m.Seq - uint64(m.parts), Body: body}, true, nil
 }
 
-// receive returns the message after t.seq, and no other.
-func (t *Tail) receive(ctx context.Context) (message, error) {
-	if t.pull == nil {
-		next, err := t.askLeader(ctx)
-		if err != nil {
-			return message{}, err
+// receive waits for the message after t.seq, and no other.
+func (t *Tail) receive(ctx context.Context) (m message, err error) {
+	for {
+		if t.pull == nil {
+			m, err = t.fromLeader(ctx)
+		} else {
+			m, err = t.fromConsumer(ctx)
 		}
-		if t.connect(ctx, max(t.seq, next.Seq)+1); next.Seq > t.seq {
-			return next, nil
-		} else if t.pull == nil {
-			return message{}, ErrQuiet
+		switch {
+		case err == nil && m.Seq > t.seq:
+			return m, nil
+		case ctx.Err() != nil:
+			return message{}, ctx.Err()
+		case errors.Is(err, ErrDamaged), errors.Is(err, ErrTrimmed):
+			t.Close()
+			return message{}, err
+		case err != nil:
+			t.Close()
+			watch.Sleep(ctx, retryPause)
 		}
 	}
+}
+
+// fromLeader is askLeader, and tries to make a consumer for what follows. It fails if it has got neither.
+func (t *Tail) fromLeader(ctx context.Context) (message, error) {
+	next, err := t.askLeader(ctx)
+	if err != nil {
+		return message{}, err
+	}
+	t.connect(ctx, max(t.seq, next.Seq)+1)
+	if next.Seq == 0 && t.pull == nil {
+		return message{}, ErrQuiet
+	}
+	return next, nil
+}
+
+// fromConsumer waits for the message after t.seq. It returns the zero message if it gives up the consumer instead.
+func (t *Tail) fromConsumer(ctx context.Context) (message, error) {
 	m, seq, err := t.pull.Next(ctx, quietCheck)
 	for errors.Is(err, ErrQuiet) && t.atEnd(ctx) {
 		m, seq, err = t.pull.Next(ctx, quietCheck)
 	}
 	if err == nil && seq == t.seq+1 {
 		return t.log.parse(seq, m.Data)
-	} else if ctx.Err() != nil && err != nil {
+	} else if err != nil && ctx.Err() != nil {
 		return message{}, err
 	}
 	// The consumer is lost, a delivery was dropped, or its replica is behind or lacks the message.
@@ -146,7 +167,7 @@ func (t *Tail) receive(ctx context.Context) (message, error) {
 		t.leaderUntil = time.Now().Add(leaderTurn)
 	}
 	t.Close()
-	return t.receive(ctx)
+	return message{}, nil
 }
 
 // connect tries to make a consumer, unless it is the leader's turn.
@@ -155,7 +176,7 @@ func (t *Tail) connect(ctx context.Context, from uint64) {
 		return
 	}
 	var err error
-	if t.pull, err = NewPull(ctx, t.log.store.JetStream, t.log.name, from); err != nil && ctx.Err() == nil {
+	if t.pull, err = NewPull(ctx, t.log.store.JetStream, t.log.name, from, prefetch); err != nil && ctx.Err() == nil {
 		t.leaderUntil = time.Now().Add(leaderTurn)
 	}
 }
@@ -168,7 +189,9 @@ func (t *Tail) atEnd(ctx context.Context) bool {
 // askLeader returns the message after t.seq, or the zero message if the log rightly ends where the tail stands.
 func (t *Tail) askLeader(ctx context.Context) (next message, err error) {
 	err = t.log.Confirm(ctx, func() (err error) {
-		if next, err = t.log.message(ctx, t.seq+1); errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
+		next, err = t.log.message(ctx, t.seq+1)
+		absent := errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
+		if absent && !errors.Is(err, ErrDamaged) { // which has been explained, and confirmed
 			next, err = t.explainAbsence(ctx)
 		}
 		return err
@@ -185,28 +208,40 @@ func (t *Tail) explainAbsence(ctx context.Context) (message, error) {
 		return message{}, err
 	case extent.First > t.seq+1:
 		return message{}, fmt.Errorf("%s begins at %d, after %d: %w", t.log.name, extent.First, t.seq, ErrTrimmed)
-	case extent.Last > t.seq: // perhaps only since
-		next, err := t.log.message(ctx, t.seq+1)
-		if !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return next, err
-		} else if t.log.trimmedPast(ctx, t.seq) {
-			return message{}, fmt.Errorf("%s lost message %d meanwhile: %w", t.log.name, t.seq+1, ErrTrimmed)
-		}
-		return message{}, t.log.damaged("message %d is missing", t.seq+1)
-	case t.known > t.seq:
-		return message{}, t.log.damaged("it ends at %d, but had reached %d", extent.Last, t.known)
-	case extent.First > t.seq:
-		return message{}, nil
+	case extent.Last > t.seq:
+		return t.askAgain(ctx)
+	}
+	return message{}, t.checkEnd(ctx, extent)
+}
+
+// askAgain asks for the message after t.seq in a log that goes on beyond it, though perhaps only since it was not found.
+func (t *Tail) askAgain(ctx context.Context) (message, error) {
+	next, err := t.log.message(ctx, t.seq+1)
+	switch {
+	case !errors.Is(err, jetstream.ErrMsgNotFound):
+		return next, err
+	case t.log.trimmedPast(ctx, t.seq):
+		return message{}, fmt.Errorf("%s lost message %d meanwhile: %w", t.log.name, t.seq+1, ErrTrimmed)
+	}
+	return message{}, t.log.damaged("message %d is missing", t.seq+1)
+}
+
+// checkEnd makes sure that a log with nothing after t.seq ends with what the tail has read.
+func (t *Tail) checkEnd(ctx context.Context, extent Extent) error {
+	if t.known > t.seq {
+		return t.log.damaged("it ends at %d, but had reached %d", extent.Last, t.known)
+	} else if extent.First > t.seq {
+		return nil
 	}
 	switch last, err := t.log.message(ctx, t.seq); {
 	case err == nil && t.seq == t.head.Seq && last.Hash != t.head.Hash:
-		return message{}, t.log.damaged("the frame at %d is not the one that was read from it", t.seq)
+		return t.log.damaged("the frame at %d is not the one that was read from it", t.seq)
 	case !errors.Is(err, jetstream.ErrMsgNotFound):
-		return message{}, err
+		return err
 	case extent.Last < t.seq:
-		return message{}, t.log.damaged("it ends at %d, but message %d has been read from it", extent.Last, t.seq)
+		return t.log.damaged("it ends at %d, but message %d has been read from it", extent.Last, t.seq)
 	case t.log.trimmedPast(ctx, t.seq-1):
-		return message{}, nil
+		return nil
 	}
-	return message{}, t.log.damaged("message %d is missing", t.seq)
+	return t.log.damaged("message %d is missing", t.seq)
 }

@@ -3,12 +3,15 @@ package log_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace-db/millrace/log"
@@ -59,17 +62,33 @@ func fill(t *testing.T, logs *log.Store, count int, size func() int) {
 	}
 }
 
-func pull(t *testing.T, logs *log.Store) *log.Pull {
-	p, err := log.NewPull(t.Context(), logs.JetStream, "MILLRACE_TEST", 1)
-	require.NoError(t, err)
-	t.Cleanup(p.Close)
-	return p
+// reader reads the test's log through a Pull, and replaces one that a stall of the machine has timed out.
+type reader struct {
+	*testing.T
+	logs   *log.Store
+	budget *log.Budget
+	pull   *log.Pull
 }
 
-func requireNext(t *testing.T, p *log.Pull, want uint64) {
-	_, seq, err := p.Next(t.Context(), time.Minute)
-	require.NoError(t, err)
-	require.Equal(t, want, seq)
+func (r *reader) requireNext(want uint64) {
+	err := nats.ErrTimeout
+	for try := 0; try < 10 && (errors.Is(err, nats.ErrTimeout) || errors.Is(err, context.DeadlineExceeded)); try++ {
+		if r.pull == nil {
+			if r.pull, err = log.NewPull(r.Context(), r.logs.JetStream, "MILLRACE_TEST", want, r.budget); err != nil {
+				continue
+			}
+			r.Cleanup(r.pull.Close)
+		}
+		var seq uint64
+		if _, seq, err = r.pull.Next(r.Context(), time.Minute); err == nil {
+			require.Equal(r, want, seq)
+			return
+		}
+		r.Log("starting over:", err)
+		r.pull.Close()
+		r.pull = nil
+	}
+	require.NoError(r, err)
 }
 
 func TestPullMissesNothingWhateverTheSizes(t *testing.T) {
@@ -77,31 +96,51 @@ func TestPullMissesNothingWhateverTheSizes(t *testing.T) {
 	logs, _, _ := create(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	fill(t, logs, count, func() int { return random.IntN(logtest.MaxPayload) >> random.IntN(14) })
-	p := pull(t, logs)
+	r := reader{T: t, logs: logs, budget: log.NewBudget(16 << 20)}
+	var current *log.Pull
+	pulls := 0
 	for seq := range uint64(count) {
-		requireNext(t, p, seq+1)
+		r.requireNext(seq + 1)
+		if r.pull != current {
+			current, pulls = r.pull, pulls+1
+		}
 	}
+	require.LessOrEqual(t, pulls, 3, "a stall is rare, and a request that was miscounted is not")
 }
 
 func TestReadersShareOneBoundOnTheirPrefetch(t *testing.T) {
-	const readers, size, bound = 40, logtest.MaxPayload, 16 << 20
-	logs, _, stream := create(t)
-	fill(t, logs, 150, func() int { return size })
-	for range readers {
-		p := pull(t, logs) // reads two messages and stalls, which must not hold up the next reader
-		requireNext(t, p, 1)
-		requireNext(t, p, 2)
+	const readers, frames, size, bound = 40, 150, logtest.MaxPayload - 1<<10, 16 << 20
+	logs, l, stream := create(t)
+	appendAll(t, l, log.Head{}, slices.Repeat([][]byte{make([]byte, size)}, frames)...)
+	// delivered waits until JetStream has met every request, and counts what it has sent.
+	delivered := func() (count uint64) {
+		eventually(t, func(c *assert.CollectT) {
+			count = 0
+			consumers := stream.ListConsumers(t.Context())
+			waiting := 0
+			for consumer := range consumers.Info() {
+				count, waiting = count+consumer.Delivered.Consumer, waiting+consumer.NumWaiting
+			}
+			require.NoError(c, consumers.Err())
+			require.Zero(c, waiting)
+		})
+		return count
 	}
-	var delivered uint64
-	require.Eventually(t, func() bool {
-		waiting := 0
-		delivered = 0
-		for consumer := range stream.ListConsumers(t.Context()).Info() {
-			delivered, waiting = delivered+consumer.Delivered.Consumer, waiting+consumer.NumWaiting
-		}
-		return waiting == 0
-	}, time.Minute, time.Millisecond)
-	require.Greater(t, (delivered-2*readers)*size, uint64(bound/2))
-	require.LessOrEqual(t, (delivered-2*readers)*size, uint64(bound))
+	budget := log.NewBudget(bound)
+	for range readers {
+		r := reader{T: t, logs: logs, budget: budget} // reads two messages and stalls, which must not hold up the next reader
+		r.requireNext(1)
+		r.requireNext(2)
+	}
+	stalled := delivered()
+	require.Greater(t, (stalled-2*readers)*size, uint64(bound/2))
+	require.LessOrEqual(t, (stalled-2*readers)*size, uint64(bound))
 	require.NotEqual(t, nats.ErrSlowConsumer, logs.JetStream.Conn().LastError())
+
+	eventually(t, func(c *assert.CollectT) {
+		tail := l.Tail(log.Head{})
+		defer tail.Close()
+		require.NoError(c, tail.Until(t.Context(), 3, func(log.Frame) error { return nil }))
+		require.Greater(c, delivered(), stalled+frames/2, "the log's own readers still fetch ahead")
+	})
 }

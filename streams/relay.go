@@ -53,6 +53,11 @@ func (r *Relay) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { r.upkeep(ctx) })
+	tasks.Go(func() {
+		if _, err := r.Store.catalog.Await(ctx, func(s *catalog.State) bool { return len(s.Streams) > 0 }); err == nil {
+			r.Store.changes.CreateWitness(ctx, r.Logger)
+		}
+	})
 
 	type task struct {
 		begun uint64

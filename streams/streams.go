@@ -36,6 +36,8 @@ const (
 	// requestTimeout bounds one exchange with JetStream, which answers nothing when a leader is lost.
 	requestTimeout = 2 * time.Second
 	cachedHandles  = 4096
+	// tailBytes bounds what all tails fetch ahead. It is apart from the log's bound, since their clients can stall.
+	tailBytes = 8 << 20
 )
 
 // Store is a database's change streams.
@@ -44,12 +46,13 @@ type Store struct {
 	changes   *log.Store
 	retention time.Duration
 	handles   *lru.Cache[schema.ID, jetstream.Stream]
+	prefetch  *log.Budget
 }
 
 // NewStore returns the streams that a catalog lists. They lie in changes, which subscribers can read.
 func NewStore(cat *catalog.Catalog, changes *log.Store, retention time.Duration) *Store {
 	handles, _ := lru.New[schema.ID, jetstream.Stream](cachedHandles) // it fails only for a size below one
-	return &Store{catalog: cat, changes: changes, retention: retention, handles: handles}
+	return &Store{catalog: cat, changes: changes, retention: retention, handles: handles, prefetch: log.NewBudget(tailBytes)}
 }
 
 // Expired reports whether a stream ended so long ago that it is gone, or about to be.

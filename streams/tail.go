@@ -109,7 +109,7 @@ func (t *Tail) connect(ctx context.Context, stream *catalog.Stream) (err error) 
 	if _, err := t.store.lookUp(ctx, stream); err != nil {
 		return err
 	}
-	if t.pull, err = log.NewPull(ctx, t.store.changes.JetStream, nameOf(stream), t.at.Seq); err != nil {
+	if t.pull, err = log.NewPull(ctx, t.store.changes.JetStream, nameOf(stream), t.at.Seq, t.store.prefetch); err != nil {
 		return unavailable(stream, err)
 	}
 	return nil

@@ -126,6 +126,11 @@ func (c *Catalog) load(ctx context.Context) error {
 // Run follows the catalog until the context ends or the log turns out damaged.
 func (c *Catalog) Run(ctx context.Context) error {
 	defer func() { c.tail.Close() }()
+	var creating sync.WaitGroup
+	defer creating.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	creating.Go(func() { c.Logs.CreateWitness(ctx, c.Logger) })
 	for {
 		frame, err := c.tail.Next(ctx)
 		if errors.Is(err, log.ErrTrimmed) {
