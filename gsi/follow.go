@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/watch"
@@ -20,32 +19,61 @@ import (
 func (x *Indexer) follow(ctx context.Context) error {
 	tables := byTable(slices.Collect(maps.Values(x.live.Get())))
 	return watch.Retry(ctx, x.Logger, "follow the log", func() error {
-		ends, err := x.endsIfStale(ctx)
-		if err != nil {
-			return err
+		err := x.clearFault(ctx)
+		if err == nil {
+			err = x.applyFrames(ctx, tables)
 		}
-		refresh := func() {
-			if x.stale.Load() && x.progress.covers(nil, ends) {
-				x.stale.Store(false)
-			}
-		}
-		refresh()
-		// A damaged log fails again within seconds. One that has been repaired does not.
-		healed := time.AfterFunc(5*time.Second, func() { x.fault.Set(nil) })
-		err = x.Catalog.Follow(ctx, x.progress.cursors(), func(id catalog.PartitionID, frame log.Frame) error {
-			if x.Lag > 0 && len(frame.Body) > 0 && !watch.Sleep(ctx, time.Until(frame.Committed().Add(x.Lag))) {
-				return ctx.Err()
-			}
-			defer refresh()
-			return x.applyFrame(tables, id, frame)
-		})
-		if healed.Stop(); errors.Is(err, log.ErrDamaged) {
+		if errors.Is(err, log.ErrDamaged) {
 			x.fault.Set(err)
 			x.progress.wake()
 		} else if errors.Is(err, log.ErrTrimmed) {
 			return backoff.Permanent(err)
 		}
 		return err
+	})
+}
+
+var errGoesOn = errors.New("the log has another frame")
+
+// clearFault fails unless each log goes on from its cursor, or rightly ends there. A damaged one has
+// stopped its cursor just before the damage.
+func (x *Indexer) clearFault(ctx context.Context) error {
+	if x.fault.Get() == nil {
+		return nil
+	}
+	cursors := x.progress.cursors()
+	for _, id := range slices.Sorted(maps.Keys(cursors)) {
+		if cursors[id].Mark == log.Final {
+			continue
+		}
+		tail := x.Catalog.Logs.Open(id.LogName()).Tail(cursors[id])
+		err := tail.CatchUp(ctx, func(log.Frame) error { return errGoesOn })
+		tail.Close()
+		if err != nil && !errors.Is(err, errGoesOn) {
+			return x.Catalog.ExplainGap(ctx, id, cursors[id], err)
+		}
+	}
+	x.fault.Set(nil)
+	return nil
+}
+
+func (x *Indexer) applyFrames(ctx context.Context, tables tableIndexes) error {
+	ends, err := x.endsIfStale(ctx)
+	if err != nil {
+		return err
+	}
+	refresh := func() {
+		if x.stale.Load() && x.progress.covers(nil, ends) {
+			x.stale.Store(false)
+		}
+	}
+	refresh()
+	return x.Catalog.Follow(ctx, x.progress.cursors(), func(id catalog.PartitionID, frame log.Frame) error {
+		if x.Lag > 0 && len(frame.Body) > 0 && !watch.Sleep(ctx, time.Until(frame.Committed().Add(x.Lag))) {
+			return ctx.Err()
+		}
+		defer refresh()
+		return x.applyFrame(tables, id, frame)
 	})
 }
 
@@ -56,9 +84,8 @@ func (x *Indexer) endsIfStale(ctx context.Context) (ends catalog.Cursors, err er
 	}
 	ends = catalog.Cursors{}
 	for _, p := range x.Catalog.Get().Active() {
-		// Damage is left for the tail to find and name.
-		if ends[p.ID], err = x.Catalog.Logs.Open(p.ID.LogName()).Last(ctx); err != nil &&
-			!errors.Is(err, log.ErrDamaged) && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		ends[p.ID], err = x.Catalog.Logs.Open(p.ID.LogName()).Last(ctx)
+		if err != nil && !log.Unreadable(err) { // damage is left for the tail to find and name
 			return nil, err
 		}
 	}
