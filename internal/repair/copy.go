@@ -11,9 +11,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/watch"
@@ -26,6 +28,9 @@ const (
 	copyName  = "catalog.json.gz"
 	copyEvery = time.Second
 )
+
+// parallelReads keeps the timeouts of logs that do not answer from adding up.
+const parallelReads = 16
 
 // KeepCopy keeps the directory's copy of the catalog current, until the context ends.
 func KeepCopy(ctx context.Context, cat *catalog.Catalog, dir string, logger *slog.Logger) error {
@@ -54,7 +59,10 @@ func CheckCatalog(ctx context.Context, cat *catalog.Catalog, dir string, logger 
 		return fmt.Errorf("%s is the catalog of another log than this one. If the log was lost, see millrace repair; if not, delete the file",
 			filepath.Join(dir, copyName))
 	}
-	inUse, _ := versionInUse(ctx, cat.Logs, cat.Get(), lastFrame) // logs that cannot be read are their partitions' to report
+	inUse, err := versionInUse(ctx, cat.Logs, cat.Get(), lastFrame)
+	if err != nil { // a log that does not answer must not keep the other partitions from being served
+		logger.Warn("cannot check the catalog against every partition", "error", err)
+	}
 	known := max(kept.Version, inUse)
 	if known <= cat.Get().Version {
 		return nil
@@ -77,19 +85,28 @@ func checkVersion(ctx context.Context, cat *catalog.Catalog, known uint64) error
 	return fmt.Errorf("%w: the catalog ends at version %d, but had reached %d: see millrace repair", log.ErrDamaged, found.State.Version, known)
 }
 
-// versionInUse returns the highest version of the catalog that the partitions' last frames name, up to
-// the first log that does not answer. Planned partitions count: the catalog may have lost their activation.
+// versionInUse returns the highest version of the catalog that the partitions' last frames name. With an
+// error, that is of the logs that did answer. Planned partitions count: the catalog may have lost their activation.
 func versionInUse(ctx context.Context, logs *log.Store, state *catalog.State,
 	last func(context.Context, *log.Log, *catalog.Partition) (log.Head, error),
 ) (version uint64, err error) {
+	var mu sync.Mutex
+	var reads errgroup.Group
+	reads.SetLimit(parallelReads)
 	for id, p := range state.Partitions {
-		head, err := last(ctx, logs.Open(id.LogName()), p)
-		if err != nil && !log.Unreadable(err) {
-			return version, fmt.Errorf("read partition %d: %w", id, err)
-		}
-		version = max(version, head.Catalog)
+		reads.Go(func() error {
+			head, err := last(ctx, logs.Open(id.LogName()), p)
+			if err != nil && !log.Unreadable(err) {
+				return fmt.Errorf("read partition %d: %w", id, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			version = max(version, head.Catalog)
+			return nil
+		})
 	}
-	return version, nil
+	err = reads.Wait()
+	return version, err
 }
 
 func lastFrame(ctx context.Context, l *log.Log, _ *catalog.Partition) (log.Head, error) {
@@ -152,7 +169,11 @@ func writeCopy(dir string, state *catalog.State) error {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	directory, err := os.Open(dir) // a repair deletes the catalog's log on the strength of this copy
+	return syncDir(dir) // a repair deletes the catalog's log on the strength of this copy
+}
+
+func syncDir(dir string) error {
+	directory, err := os.Open(dir)
 	if err != nil {
 		return err
 	}

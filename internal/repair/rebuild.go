@@ -108,7 +108,10 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 			p.Litter = append(slices.Clip(p.Litter), p.Snapshot.Log)
 		}
 		p.Snapshot = snapshot
-		return nil
+		if !r.restarts() {
+			return nil
+		}
+		return restarts.Put(draft, r.ID.LogName(), &restart{Format: restartFormat, Snapshot: snapshot.Log})
 	}); err != nil {
 		return err
 	}
@@ -119,14 +122,7 @@ func (j *job) rebuild(ctx context.Context, bench partition.Workbench, r *rebuild
 	if err := unchanged(); err != nil {
 		return err
 	}
-	if err := source.Restart(ctx, at); err != nil {
-		return err
-	}
-	// Recorded last: until then the gap shows, and so an interrupted repair is taken up again.
-	return j.catalog.Amend(ctx, func(draft *catalog.State) {
-		draft.EditPartition(r.ID).Trimmed = at
-		skipFeed(draft, r.ID, at)
-	})
+	return j.restart(ctx, r.ID, at)
 }
 
 // assemble puts a partition's rows on the bench, and returns the last frame in them.

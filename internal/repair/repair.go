@@ -3,7 +3,8 @@
 // Invariants:
 //  1. A store's rows are never changed or deleted: it is only renamed.
 //  2. A log is emptied only with consent, and only after a snapshot that stands for it has been read back,
-//     and only if nothing has been appended to it meanwhile.
+//     and only if nothing has been appended to it meanwhile. That last look is no fence: a writer that
+//     appends in the instant after it loses that write, so writers must stay stopped.
 //  3. Whatever may cost an acknowledged write is named first, and needs a consent of its own.
 //  4. It can be interrupted and run again.
 package repair
@@ -100,6 +101,9 @@ func (j *job) mendPartitions(ctx context.Context) (rebuild []verify.Subject, err
 	if err := j.reattach(ctx); err != nil {
 		return nil, err
 	}
+	if err := j.finishRestarts(ctx); err != nil {
+		return nil, err
+	}
 	tallies, err := j.countStores(ctx)
 	if err != nil {
 		return nil, err
@@ -115,12 +119,22 @@ func (j *job) mendPartitions(ctx context.Context) (rebuild []verify.Subject, err
 	if err != nil {
 		return nil, err
 	}
+	for _, tally := range tallies {
+		if j.condemned(tally.Store) {
+			p.setAside(tally.Store)
+		}
+	}
 	if err := j.agree(p.costs); err != nil {
 		return nil, err
 	}
 	if len(p.rebuilds)+len(p.burials) > 0 {
-		if err := j.requireStopped(ctx, "writer", func(m placement.Member) bool { return m.Role.Does(placement.Writer) }); err != nil {
+		if err := j.requireNoWriter(ctx); err != nil {
 			return nil, err
+		}
+		for _, kind := range p.stores {
+			if err := j.condemn(kind); err != nil {
+				return nil, err
+			}
 		}
 		if err := j.carryOut(ctx, p); err != nil {
 			return nil, err
@@ -172,6 +186,10 @@ func (j *job) agree(prices []price) error {
 		return NeedsConsent{highest}
 	}
 	return nil
+}
+
+func (j *job) requireNoWriter(ctx context.Context) error {
+	return j.requireStopped(ctx, "writer", func(m placement.Member) bool { return m.Role.Does(placement.Writer) })
 }
 
 func (j *job) requireStopped(ctx context.Context, kind string, matters func(placement.Member) bool) error {

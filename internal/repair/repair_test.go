@@ -3,7 +3,10 @@ package repair_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -152,20 +155,75 @@ func TestWriteDuringARepairIsKept(t *testing.T) {
 	require.Equal(t, late, w.change(func(*catalog.State) {}).Partitions[1].Snapshot.At)
 }
 
-func TestInterruptedRepairIsTakenUpAgain(t *testing.T) {
-	w, errCut := withCoveredHole(t), errors.New("interrupted")
-	require.ErrorIs(t, w.repair(repair.History, func(action string) error {
-		if action == "delete MILLRACE_PARTITION_1" {
+var errCut = errors.New("interrupted")
+
+// cutAt fails every action from the nth that contains a text.
+func cutAt(n int, text string) func(string) error {
+	return func(action string) error {
+		if strings.Contains(action, text) {
+			n--
+		}
+		if n <= 0 {
 			return errCut
 		}
 		return nil
-	}), errCut)
-	require.NotEmpty(t, w.damage())
+	}
+}
+
+func TestInterruptedRepairIsTakenUpAgain(t *testing.T) {
+	for step := 1; step <= 4; step++ { // the log is deleted and created twice
+		t.Run(fmt.Sprint("step ", step), func(t *testing.T) {
+			w := withCoveredHole(t)
+			require.ErrorIs(t, w.repair(repair.History, cutAt(step, "MILLRACE_PARTITION_1")), errCut)
+			require.NotEmpty(t, w.damage())
+			require.NoError(t, w.repair(repair.History, undisturbed))
+			require.Empty(t, w.damage())
+			source := w.logs.Open("partition.1")
+			extent, err := source.Extent(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, log.Extent{First: 4, Last: 3}, extent)
+
+			require.NoError(t, source.Delete(t.Context()))
+			require.Equal(t, repair.NeedsConsent{Cost: repair.Writes}, w.repair(repair.History, undisturbed), "a later loss is not excused")
+		})
+	}
+}
+
+func TestStoreIsSetAsideThoughTheLossyRepairWasInterrupted(t *testing.T) {
+	w := newWorld(t, 2)
+	require.NoError(t, os.Mkdir(filepath.Join(w.data, "tables"), 0o700))
+	w.append(1, log.Ordinary, log.Ordinary, log.Ordinary)
+	w.snapshot(2, w.append(2, log.Ordinary, log.Ordinary, log.Ordinary))
+	w.lose("PARTITION_1", 2)
+	w.lose("PARTITION_2", 2)
+	require.ErrorIs(t, w.repair(repair.Writes, cutAt(1, "create MILLRACE_SNAPSHOT_2")), errCut)
 	require.NoError(t, w.repair(repair.History, undisturbed))
-	require.Empty(t, w.damage())
-	extent, err := w.logs.Open("partition.1").Extent(t.Context())
+	require.NoDirExists(t, filepath.Join(w.data, "tables"))
+	aside, err := filepath.Glob(filepath.Join(w.data, "tables.aside-*"))
 	require.NoError(t, err)
-	require.Equal(t, log.Extent{First: 4, Last: 3}, extent)
+	require.Len(t, aside, 1)
+}
+
+// lastAnswers has no answer about any partition's log but one.
+type lastAnswers struct{ jetstream.JetStream }
+
+func (l lastAnswers) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	if strings.Contains(name, "PARTITION") && name != "MILLRACE_PARTITION_32" {
+		return nil, context.DeadlineExceeded
+	}
+	return l.JetStream.Stream(ctx, name)
+}
+
+func TestShortCatalogIsFoundThoughSomeLogsDoNotAnswer(t *testing.T) {
+	w := newWorld(t, 32)
+	before := w.change(func(*catalog.State) {})
+	w.change(func(draft *catalog.State) { draft.NewID() })
+	w.append(32, log.Ordinary)
+	require.NoError(t, catalog.Rewrite(t.Context(), w.logs, before))
+	w.logs = &log.Store{JetStream: lastAnswers{w.logs.JetStream}, Replicas: 1}
+	w.withCatalog(0, func(cat *catalog.Catalog) {
+		require.ErrorIs(t, repair.CheckCatalog(t.Context(), cat, w.data, silent), log.ErrDamaged)
+	})
 }
 
 func TestAncestorOfAnUnfinishedMergeIsNotDeleted(t *testing.T) {

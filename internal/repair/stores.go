@@ -53,12 +53,30 @@ func isDamage(openErr error) bool {
 	return !errors.Is(openErr, store.ErrNewer) && (!ok || errno == syscall.ENOENT || errno == syscall.EIO)
 }
 
+// condemnedName is a file in a store that is to be set aside. Once the log has been mended, nothing else
+// tells the next run of an interrupted repair that the store may have writes which the log lacks.
+const condemnedName = "CONDEMNED"
+
+func (j *job) condemn(kind verify.Subject) error {
+	dir := filepath.Join(j.Data, string(kind))
+	if err := os.WriteFile(filepath.Join(dir, condemnedName), nil, 0o600); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+func (j *job) condemned(kind verify.Subject) bool {
+	_, err := os.Stat(filepath.Join(j.Data, string(kind), condemnedName))
+	return err == nil
+}
+
 func (j *job) setAside(kind verify.Subject) error {
 	dir := filepath.Join(j.Data, string(kind))
 	aside := dir + ".aside-" + time.Now().UTC().Format("20060102T150405.000")
 	if err := os.Rename(dir, aside); err != nil {
 		return err
 	}
+	_ = os.Remove(filepath.Join(aside, condemnedName)) // it matters only if the store is moved back
 	j.did("%s is now %s, which you may delete. The service rebuilds its %s from the log when it starts.", dir, aside, kind)
 	return nil
 }
