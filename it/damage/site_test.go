@@ -78,17 +78,24 @@ func (s *site) path(pattern string) string {
 	return matches[0]
 }
 
-// edit finds text in a file, or if text is empty its middle, and lets change harm it there.
+// edit finds text in the first matching file that has it, or if text is empty its middle, and lets change harm it there.
 func (s *site) edit(pattern, text string, change func(data []byte, at int) []byte) {
 	s.t.Helper()
-	data, err := os.ReadFile(s.path(pattern))
+	matches, err := filepath.Glob(filepath.Join(s.Dir, pattern))
 	require.NoError(s.t, err)
-	at := len(data) / 2
-	if text != "" {
-		at = bytes.LastIndex(data, []byte(text))
-		require.GreaterOrEqual(s.t, at, 0, "%s lacks %q", pattern, text)
+	for _, path := range matches {
+		data, err := os.ReadFile(path)
+		require.NoError(s.t, err)
+		at := len(data) / 2
+		if text != "" {
+			at = bytes.LastIndex(data, []byte(text))
+		}
+		if at >= 0 {
+			require.NoError(s.t, os.WriteFile(path, change(data, at), 0o600))
+			return
+		}
 	}
-	require.NoError(s.t, os.WriteFile(s.path(pattern), change(data, at), 0o600))
+	s.t.Fatalf("no file %s has %q", pattern, text)
 }
 
 func (s *site) flip(pattern, text string) {
