@@ -229,7 +229,7 @@ func (n *Node) Run(ctx context.Context) error {
 		})
 	}
 	err := group.Run()
-	if ctx.Err() != nil {
+	if errors.Is(err, ctx.Err()) { // a signal that comes later must not hide why the node was stopping
 		err = nil
 	}
 	if drainErr != nil {
