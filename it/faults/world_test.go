@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,23 +88,6 @@ func newWorld(t *testing.T, seed uint64, logNodes int) *world {
 // wire puts a proxy in every path between two processes.
 func (w *world) wire() {
 	w.network = newNetwork(w.t)
-	var reserved []net.Listener // so that no proxy takes the port of a process that has yet to start
-	reserve := func(address *string) {
-		listener, err := net.Listen("tcp", *address)
-		require.NoError(w.t, err)
-		*address, reserved = listener.Addr().String(), append(reserved, listener)
-	}
-	defer func() {
-		for _, listener := range reserved {
-			_ = listener.Close()
-		}
-	}()
-	for _, node := range w.Logs {
-		if reserve(&node.Address); len(w.Logs) > 1 {
-			reserve(flagOf(node, "--cluster"))
-		}
-	}
-
 	var routes []string
 	for _, node := range w.Logs {
 		if len(w.Logs) > 1 {
@@ -116,7 +98,6 @@ func (w *world) wire() {
 		*flagOf(w.Logs[i], "--routes") = strings.Join(routes, ",")
 	}
 	for _, service := range w.Services() {
-		reserve(&service.Address)
 		var urls []string
 		for _, node := range w.Logs {
 			urls = append(urls, "nats://"+w.network.proxy(logPlane, service.Name, "", node.Address))

@@ -49,7 +49,7 @@ func newLogNodes(t T, n int) []*Process {
 	nodes, routes := make([]*Process, n), make([]string, n)
 	for i := range nodes {
 		nodes[i] = NewProcess(t, fmt.Sprint("log-", i), "millrace", "log")
-		nodes[i].Address, routes[i] = FreeAddress(t), FreeAddress(t)
+		routes[i] = FreeAddress(t)
 	}
 	for i, node := range nodes {
 		if n > 1 {

@@ -10,7 +10,6 @@ package harness
 
 import (
 	"flag"
-	"net"
 	"strconv"
 	"testing"
 	"time"
@@ -51,27 +50,4 @@ func Eventually(t T, check func() error) {
 func Overlap(m *testing.M, n int) int {
 	_ = flag.Set("test.parallel", strconv.Itoa(n)) // The flag exists by now, and takes any number.
 	return m.Run()
-}
-
-// FreeAddress returns a loopback address that nothing listens on, for a port that must be known before its owner starts.
-// It leaves a connection there in TIME_WAIT, so for a minute the kernel gives the port to no one who asks for just any.
-func FreeAddress(t T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	caller, err := net.Dial("tcp", listener.Addr().String())
-	must(t, err)
-	defer caller.Close()
-	answered, err := listener.Accept()
-	must(t, err)
-	must(t, answered.Close())
-	return listener.Addr().String()
-}
-
-func must(t T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
 }

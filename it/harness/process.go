@@ -30,7 +30,7 @@ type Process struct {
 // NewProcess describes a server on a free port with an empty directory, and does not start it.
 func NewProcess(t T, name, binary string, args ...string) *Process {
 	t.Helper()
-	p := &Process{Name: name, Dir: t.TempDir(), Address: "127.0.0.1:0", Args: args, t: t, binary: Binary(t, binary)}
+	p := &Process{Name: name, Dir: t.TempDir(), Address: FreeAddress(t), Args: args, t: t, binary: Binary(t, binary)}
 	t.Cleanup(func() {
 		p.Kill()
 		if crash := crashReport.FindString(p.Log()); crash != "" {
