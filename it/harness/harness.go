@@ -51,3 +51,10 @@ func Overlap(m *testing.M, n int) int {
 	_ = flag.Set("test.parallel", strconv.Itoa(n)) // The flag exists by now, and takes any number.
 	return m.Run()
 }
+
+func must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
