@@ -1,7 +1,9 @@
 // Package op defines validated operations and their results, free of any wire format.
 //
-// Operations are plain data, so that a service can hand one to a peer. Whatever can be checked
-// without reading an item was checked by whoever built the operation.
+// Invariants:
+//  1. Operations are plain data, so that a service can hand one to a peer.
+//  2. Whatever can be checked without reading an item was checked by whoever built the operation.
+//  3. An error's code says whether anything may have happened.
 package op
 
 import (
