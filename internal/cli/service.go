@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	leastMemory = 128 << 20
+	leastMemory = 256 << 20
 	mostWeight  = 1e6
 )
 
@@ -59,7 +59,7 @@ func (f *WriterFlags) addTo(config *node.Config) {
 func runNode(ctx context.Context, config node.Config, announce func(url string)) error {
 	switch {
 	case config.Memory < leastMemory:
-		return usageError("--memory must be at least 128MiB")
+		return usageError("--memory must be at least 256MiB")
 	case config.Partitions < 1 || config.Partitions > placement.MostPartitions:
 		return usageError(fmt.Sprintf("--partitions must be from 1 to %d", placement.MostPartitions))
 	case !(config.Weight > 0 && config.Weight <= mostWeight): // which NaN fails too

@@ -29,10 +29,13 @@ type Config struct {
 // ProgramBytes is the part of a process's memory that its code takes.
 const ProgramBytes = 48 << 20
 
-// CacheBytes is the part of a process's memory that goes to Pebble's block cache and memtables.
-func CacheBytes(memory int64) int64 { return (memory - ProgramBytes) * 3 / 8 }
+// logBytes is what reading and writing logs takes in any process: whole blocks in JetStream, and prefetched messages.
+const logBytes = 112 << 20
 
-// The other shares of Memory. What is left is for JetStream's blocks, connections and garbage.
+// CacheBytes is the part of a process's memory that goes to Pebble's block cache and memtables.
+func CacheBytes(memory int64) int64 { return (memory - ProgramBytes - logBytes) * 2 / 5 }
+
+// The other shares of Memory. What is left is for connections and garbage.
 func (c *Config) memTableBytes() int64 { return min(c.Memory/32, 128<<20) }
 func (c *Config) requestBytes() int64  { return c.Memory / 8 }
 func (c *Config) fileBytes() uint64    { return uint64(c.Memory / 16) }

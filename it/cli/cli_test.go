@@ -53,7 +53,7 @@ func TestFailuresHaveACodeAndAdvice(t *testing.T) {
 		{1, "missing", []string{"export", "--endpoint", open.URL(), "--table", "missing"}},
 		{2, `"millrace serve --help"`, []string{"serve", "--lisen", "x"}},
 		{2, `did you mean "serve"`, []string{"serv"}},
-		{2, "at least 128MiB", []string{"serve", anyPort, "--temp", "--memory", "1MB"}},
+		{2, "at least 256MiB", []string{"serve", anyPort, "--temp", "--memory", "1MB"}},
 		{2, "cannot go with --data", []string{"serve", anyPort, "--temp", "--data", open.Dir}},
 		{2, "must name a directory", []string{"serve", anyPort, "--data", ""}},
 		{2, "must name a directory", []string{"log", anyPort, "--data", ""}},
