@@ -39,12 +39,17 @@ func (x *exchange) shortfall(bytes int64) int64 {
 
 // reserve makes room for a body of the given size, its decoded copy and the reply.
 func (x *exchange) reserve(body int) error {
-	more, free := x.shortfall(2*int64(body)+x.expected), x.server.budget.free
+	need := 2*int64(body) + x.expected
+	if int64(x.capacity()) > 2*(need+lightBytes) {
+		x.dropIdleBuffers() // they would be memory that nobody counts
+	}
+	more, free := x.shortfall(need), x.server.budget.free
 	if more <= 0 {
 		return nil
 	}
 	if !free.TryAcquire(more) {
 		// Waiting with memory in hand could leave everyone waiting for each other.
+		x.dropIdleBuffers()
 		x.server.budget.release(x.held)
 		more, x.held = more+x.held, 0
 		ctx, cancel := context.WithTimeout(x.server.ctx, budgetWait)

@@ -68,13 +68,24 @@ func (x *exchange) Close() error {
 	x.ReadOnly, x.writing = false, false
 	x.Body, x.spare = x.Body[:0], x.spare[:0]
 	x.Reply.Reset()
-	switch size := cap(x.Body) + cap(x.spare) + cap(x.Reply.Buf); {
+	switch size := x.capacity(); {
 	case size <= 2*lightBytes:
 		lightExchanges.Put(x)
 	case size <= maxPooledBytes:
 		heavyExchanges.Put(x)
 	}
 	return nil
+}
+
+func (x *exchange) capacity() int { return cap(x.Body) + cap(x.spare) + cap(x.Reply.Buf) }
+
+// dropIdleBuffers lets go of those that earlier requests have left.
+func (x *exchange) dropIdleBuffers() {
+	for _, buffer := range [...]*[]byte{&x.Body, &x.spare, &x.Reply.Buf} {
+		if len(*buffer) == 0 {
+			*buffer = nil
+		}
+	}
 }
 
 // send makes the JSON in Reply the response, without copying it.
