@@ -13,7 +13,9 @@ import (
 
 const (
 	leastMemory = 256 << 20
-	mostWeight  = 1e6
+	// leastServeMemory has room for the dozen blocks that JetStream holds while every role is busy.
+	leastServeMemory = 384 << 20
+	mostWeight       = 1e6
 )
 
 // ServiceFlags is what every role takes.
@@ -58,8 +60,8 @@ func (f *WriterFlags) addTo(config *node.Config) {
 // runNode serves until the context ends. It tells announce, if any, where requests are accepted.
 func runNode(ctx context.Context, config node.Config, announce func(url string)) error {
 	switch {
-	case config.Memory < leastMemory:
-		return usageError("--memory must be at least 256MiB")
+	case config.Memory < leastMemory, config.Memory < leastServeMemory && config.Role == placement.All:
+		return usageError("--memory must be at least 256MiB, and 384MiB for serve")
 	case config.Partitions < 1 || config.Partitions > placement.MostPartitions:
 		return usageError(fmt.Sprintf("--partitions must be from 1 to %d", placement.MostPartitions))
 	case !(config.Weight > 0 && config.Weight <= mostWeight): // which NaN fails too

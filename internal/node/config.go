@@ -27,10 +27,10 @@ type Config struct {
 }
 
 // ProgramBytes is the part of a process's memory that its code takes.
-const ProgramBytes = 48 << 20
+const ProgramBytes = 56 << 20
 
 // logBytes is what reading and writing logs takes in any process: whole blocks in JetStream, and prefetched messages.
-const logBytes = 112 << 20
+const logBytes = 104 << 20
 
 // CacheBytes is the part of a process's memory that goes to Pebble's block cache and memtables.
 func CacheBytes(memory int64) int64 { return (memory - ProgramBytes - logBytes) * 2 / 5 }
