@@ -11,7 +11,7 @@ import (
 
 // tuneRuntime fits the Go runtime to a service, wherever the user has not tuned it.
 func tuneRuntime(config node.Config) {
-	limit := config.Memory - node.ProgramBytes - config.Memory/32 // the runtime's limit is soft
+	limit := config.Memory - node.ProgramBytes - config.Memory/10 // the runtime's limit is soft
 	if cacheOutsideHeap {
 		limit -= node.CacheBytes(config.Memory) * 9 / 8 // with the allocator's waste
 	}
