@@ -100,16 +100,23 @@ func (r *replica) takeOver(ctx context.Context, tail *log.Tail) (leased time.Tim
 // appendPatience outlasts an election among the log's nodes.
 const appendPatience = 15 * time.Second
 
-// append makes a frame durable and applies it. Once begun it is not abandoned for the context's sake:
-// its outcome would be unknown.
-func (r *replica) append(ctx context.Context, frame log.Frame) (err error) {
+// send makes a frame durable. Once begun it is not abandoned for the context's sake: its outcome
+// would be unknown.
+func (r *replica) send(ctx context.Context, previous log.Head, frame log.Frame) (_ log.Frame, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendPatience)
 	defer cancel()
 	frame.Catalog = r.host.Catalog.Get().Version
-	if frame.Head, err = r.log.Append(ctx, r.head.Get(), frame); err != nil {
+	frame.Head, err = r.log.Append(ctx, previous, frame)
+	return frame, err
+}
+
+// append sends a frame and applies it.
+func (r *replica) append(ctx context.Context, frame log.Frame) error {
+	frame, err := r.send(ctx, r.head.Get(), frame)
+	if err != nil {
 		return err
 	}
-	return r.applier(ctx)(frame)
+	return r.applier(context.WithoutCancel(ctx))(frame)
 }
 
 // prepareChildren waits for an order to split or merge, creates the children's logs, and reports
