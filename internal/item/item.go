@@ -101,6 +101,10 @@ func (it Item) Size() int {
 	return size
 }
 
+// TooLarge reports whether Size exceeds MaxSize. It need not walk most items, because no part counts
+// for more than twice its encoding.
+func (it Item) TooLarge() bool { return 2*len(it) > MaxSize && it.Size() > MaxSize }
+
 // Size is the value's size by DynamoDB's count.
 func (v Value) Size() int {
 	const perDocument, perElement = 3, 1

@@ -54,6 +54,20 @@ func TestSize(t *testing.T) {
 	}
 }
 
+func TestTooLargeAgreesWithSize(t *testing.T) {
+	g := newGenerator(t)
+	for range 1000 {
+		it := g.item(3)
+		require.LessOrEqual(t, it.Size(), 2*len(it))
+	}
+	// Empty lists count for the most, beside their encoding.
+	const fitting = (item.MaxSize - len("a") - 3) / 4
+	for count, want := range map[int]bool{1: false, fitting: false, fitting + 1: true} {
+		it := mustRead(t, `{"a":{"L":[{"L":[]}`+strings.Repeat(`,{"L":[]}`, count-1)+`]}}`)
+		require.Equal(t, want, it.TooLarge(), count)
+	}
+}
+
 func nested(levels int) string {
 	return strings.Repeat(`{"L":[`, levels-1) + `{"NULL":true}` + strings.Repeat(`]}`, levels-1)
 }

@@ -18,8 +18,8 @@ func Check(table *schema.Table, it item.Item) error {
 			return fmt.Errorf("for the index %s, %w", table.Indexes[i].Name, err)
 		}
 	}
-	if size := it.Size(); size > item.MaxSize {
-		return fmt.Errorf("the item has %d bytes, and the limit is %d", size, item.MaxSize)
+	if it.TooLarge() {
+		return fmt.Errorf("the item has %d bytes, and the limit is %d", it.Size(), item.MaxSize)
 	}
 	return nil
 }

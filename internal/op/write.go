@@ -70,7 +70,7 @@ func (w *Write) update(table *schema.Table, current item.Item) (item.Item, error
 	if err != nil {
 		return nil, err
 	}
-	if updated.Size() > item.MaxSize {
+	if updated.TooLarge() {
 		return nil, item.Invalid("Item size to update has exceeded the maximum allowed size")
 	}
 	return updated, table.CheckIndexKeys(current, updated)

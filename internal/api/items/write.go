@@ -76,7 +76,7 @@ func (s *service) writeItem(ctx context.Context, call *api.Call, action op.Actio
 
 // checkSize refuses a put of too large an item. DynamoDB does so before it looks for the table.
 func checkSize(action op.Action, it item.Item) error {
-	if action == op.Put && it.Size() > item.MaxSize {
+	if action == op.Put && it.TooLarge() {
 		return item.ErrTooLarge
 	}
 	return nil
