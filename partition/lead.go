@@ -116,7 +116,7 @@ func (r *replica) append(ctx context.Context, frame log.Frame) error {
 	if err != nil {
 		return err
 	}
-	return r.applier(context.WithoutCancel(ctx))(frame)
+	return r.applier(ctx)(frame)
 }
 
 // prepareChildren waits for an order to split or merge, creates the children's logs, and reports

@@ -101,7 +101,7 @@ func (it Item) Size() int {
 	return size
 }
 
-// TooLarge reports whether Size exceeds MaxSize. It need not walk most items, because no part counts
+// TooLarge reports whether Size exceeds MaxSize. It need not walk most items, because none counts
 // for more than twice its encoding.
 func (it Item) TooLarge() bool { return 2*len(it) > MaxSize && it.Size() > MaxSize }
 
