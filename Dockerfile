@@ -1,4 +1,4 @@
-ARG GO_IMAGE=golang:1.26
+ARG GO_IMAGE=golang:1.27
 
 FROM ${GO_IMAGE} AS build
 ENV CGO_ENABLED=0

@@ -57,7 +57,7 @@ services:
     build:
       context: .
       args:
-        GO_IMAGE: ${MILLRACE_GO_IMAGE:-golang:1.26}
+        GO_IMAGE: ${MILLRACE_GO_IMAGE:-golang:1.27}
     pull_policy: never
     command: secrets init /secrets
     network_mode: none

@@ -150,7 +150,7 @@ func (r *rig) reshape(parents []catalog.PartitionID, spans ...schema.Span) {
 		assert.NoError(r, r.catalog.Logs.Open(child.LogName()).Create(r.Context()))
 	}
 	for _, id := range parents {
-		r.append(id, log.Frame{Head: log.Head{Mark: log.Final}})
+		r.append(id, log.Frame{Mark: log.Final})
 		r.change(func(draft *catalog.State) { draft.Close(id, r.heads[id]) })
 	}
 }

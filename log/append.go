@@ -39,13 +39,11 @@ func (l *Log) Append(ctx context.Context, previous Head, draft Frame) (Head, err
 		return Head{}, fmt.Errorf("%w: not connected to NATS", ErrRefused)
 	}
 	m := message{
-		Head: Head{
-			Epoch:   draft.Epoch,
-			Mark:    draft.Mark,
-			Catalog: max(draft.Catalog, previous.Catalog),
-			Time:    max(draft.Time, previous.Time+1, time.Now().UnixNano()),
-			Offset:  previous.Offset + headerSize + uint64(len(draft.Body)),
-		},
+		Epoch:    draft.Epoch,
+		Mark:     draft.Mark,
+		Catalog:  max(draft.Catalog, previous.Catalog),
+		Time:     max(draft.Time, previous.Time+1, time.Now().UnixNano()),
+		Offset:   previous.Offset + headerSize + uint64(len(draft.Body)),
 		parts:    uint16(max(1, (len(draft.Body)+room-1)/room)),
 		previous: previous.Hash,
 		author:   l.author,

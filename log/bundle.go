@@ -23,7 +23,7 @@ func (l *Log) WriteBundle(ctx context.Context, origin Head, fill func(add func(C
 		if packed, err = minlz.Encode(packed[:0], body, minlz.LevelFastest); err != nil {
 			return err
 		}
-		head, err = l.Append(ctx, head, Frame{Head: Head{Mark: mark}, Body: packed})
+		head, err = l.Append(ctx, head, Frame{Mark: mark, Body: packed})
 		body = body[:0]
 		return err
 	}

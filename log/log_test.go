@@ -94,7 +94,7 @@ func TestOvertakenAppenderIsFenced(t *testing.T) {
 
 func TestNothingFollowsAFinalFrame(t *testing.T) {
 	_, l, _ := create(t)
-	end, err := l.Append(t.Context(), log.Head{}, log.Frame{Head: log.Head{Mark: log.Final}})
+	end, err := l.Append(t.Context(), log.Head{}, log.Frame{Mark: log.Final})
 	require.NoError(t, err)
 	_, err = l.Append(t.Context(), end, log.Frame{})
 	require.ErrorIs(t, err, log.ErrFenced)

@@ -76,7 +76,7 @@ func (r *replica) takeOver(ctx context.Context, tail *log.Tail) (leased time.Tim
 	for r.head.Get().Mark != log.Final {
 		mustWait := !vacant()
 		leased = time.Now()
-		err := r.append(ctx, log.Frame{Head: log.Head{Epoch: r.head.Get().Epoch + 1}})
+		err := r.append(ctx, log.Frame{Epoch: r.head.Get().Epoch + 1})
 		switch {
 		case err == nil && mustWait && !watch.Sleep(ctx, lease+clockDrift):
 			return leased, ctx.Err()

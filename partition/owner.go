@@ -109,7 +109,7 @@ func (o *owner) sendGroups(ctx context.Context, sent chan<- sentGroup) {
 			return
 		}
 		at := time.Since(o.began)
-		frame, err := o.send(ctx, last, log.Frame{Head: log.Head{Epoch: o.epoch, Time: g.notBefore}, Body: g.body})
+		frame, err := o.send(ctx, last, log.Frame{Epoch: o.epoch, Time: g.notBefore, Body: g.body})
 		if sent <- (sentGroup{g, at, frame, err}); err != nil {
 			return
 		}
@@ -175,7 +175,7 @@ func (o *owner) end() {
 
 // sign appends the tenure's last frame, after it has ended.
 func (o *owner) sign(ctx context.Context, mark log.Mark) error {
-	return o.append(ctx, log.Frame{Head: log.Head{Epoch: o.epoch, Mark: mark}})
+	return o.append(ctx, log.Frame{Epoch: o.epoch, Mark: mark})
 }
 
 // enqueue lets add extend the open group under o.mu, and has the group committed.

@@ -159,7 +159,7 @@ func (w *world) reshape(parents []catalog.PartitionID, spans ...schema.Span) {
 		require.NoError(w, w.catalog.Logs.Open(child.LogName()).Create(w.Context()))
 	}
 	for _, id := range parents {
-		end, err := w.append(w.Context(), id, log.Frame{Head: log.Head{Mark: log.Final}})
+		end, err := w.append(w.Context(), id, log.Frame{Mark: log.Final})
 		require.NoError(w, err)
 		w.change(func(draft *catalog.State) { draft.Close(id, end) })
 	}

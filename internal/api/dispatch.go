@@ -49,7 +49,7 @@ func (s *Server) handleOperation(http *fasthttp.RequestCtx) {
 	}
 	t := s.targets[string(name)]
 	if t == nil {
-		t = &target{Operation: Operation{Target: string(name)}, meter: s.other}
+		t = &target{Target: string(name), meter: s.other}
 	}
 	x := s.begin(http, t.usualReply.Load())
 	x.target = t

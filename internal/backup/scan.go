@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
@@ -17,13 +17,14 @@ const patience = 2 * time.Minute
 // patiently repeats a step that is safe to repeat, unless its failure is there to stay.
 func patiently[T any](ctx context.Context, step func() (T, error)) (T, error) {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: time.Second}
-	return backoff.Retry(ctx, func() (T, error) {
+	result, err := backoff.Retry(ctx, func() (T, error) {
 		result, err := step()
 		if lasting(err) != nil {
 			err = backoff.Permanent(err)
 		}
 		return result, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
+	return result, backoff.LastError(err)
 }
 
 // scan visits the items that a table had at a time, in key order, from a key on.

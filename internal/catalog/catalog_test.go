@@ -92,7 +92,7 @@ func TestChildIsFollowedOnlyAfterBothParents(t *testing.T) {
 	require.NoError(t, c.OpenRoots(ctx))
 	update := func(change func(*catalog.State)) { require.NoError(t, c.Amend(ctx, change)) }
 	write := func(id catalog.PartitionID, mark log.Mark) log.Head {
-		head, err := logs.Open(id.LogName()).Append(ctx, c.Get().Partitions[id].Origin, log.Frame{Head: log.Head{Mark: mark}, Body: []byte("x")})
+		head, err := logs.Open(id.LogName()).Append(ctx, c.Get().Partitions[id].Origin, log.Frame{Mark: mark, Body: []byte("x")})
 		require.NoError(t, err)
 		return head
 	}

@@ -102,22 +102,23 @@ func (c *History) print(version history.Version) error {
 	if c.JSON {
 		return json.NewEncoder(os.Stdout).Encode(version)
 	}
-	text := history.Format(version.Time) + "  " + version.Action
+	var text strings.Builder
+	text.WriteString(history.Format(version.Time) + "  " + version.Action)
 	if version.Expired {
-		text += " by time to live"
+		text.WriteString(" by time to live")
 	}
 	for _, change := range version.Changes {
 		path, before, after := printable(strings.Join(change.Path, ".")), showValue(change.Old), showValue(change.New)
 		switch {
 		case change.Old == nil:
-			text += fmt.Sprintf("\n  + %s: %s", path, after)
+			text.WriteString(fmt.Sprintf("\n  + %s: %s", path, after))
 		case change.New == nil:
-			text += fmt.Sprintf("\n  - %s: %s", path, before)
+			text.WriteString(fmt.Sprintf("\n  - %s: %s", path, before))
 		default:
-			text += fmt.Sprintf("\n  ~ %s: %s -> %s", path, before, after)
+			text.WriteString(fmt.Sprintf("\n  ~ %s: %s -> %s", path, before, after))
 		}
 	}
-	_, err := fmt.Println(text)
+	_, err := fmt.Println(text.String())
 	return err
 }
 

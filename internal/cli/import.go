@@ -60,12 +60,12 @@ func (c *Import) Run(ctx context.Context) error {
 func (c *Import) options() (itemfile.Options, error) {
 	options := itemfile.Options{Format: c.Format, Encoding: c.Encoding, Columns: c.Columns, Types: map[string]item.Type{}}
 	for _, setting := range c.Type {
-		at := strings.LastIndexByte(setting, '=')
-		t := item.ParseType(strings.ToUpper(setting[at+1:]))
-		if at <= 0 || t == item.Absent || t == item.Null {
+		column, kind, _ := strings.CutLast(setting, "=")
+		t := item.ParseType(strings.ToUpper(kind))
+		if column == "" || t == item.Absent || t == item.Null {
 			return options, usageError(fmt.Sprintf("--type %q is not COLUMN=TYPE, where TYPE is S, N, B, BOOL, SS, NS, BS, L or M", setting))
 		}
-		options.Types[setting[:at]] = t
+		options.Types[column] = t
 	}
 	if delimiter := strings.NewReplacer(`\t`, "\t", "tab", "\t").Replace(c.Delimiter); delimiter != "" {
 		if utf8.RuneCountInString(delimiter) != 1 || strings.ContainsAny(delimiter, "\"\r\n") {

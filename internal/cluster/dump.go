@@ -12,7 +12,7 @@ import (
 
 // Dump visits a table's rows in a partition, as changes that create them, and returns their position.
 func (r *Router) Dump(ctx context.Context, id catalog.PartitionID, table schema.Ref, visit func(changes []byte) error) (log.Head, error) {
-	return r.DumpSpan(ctx, partition.DumpRequest{Freshness: partition.Freshness{Partition: id}, Table: table, Span: schema.Everything()}, visit)
+	return r.DumpSpan(ctx, partition.DumpRequest{Partition: id, Table: table, Span: schema.Everything()}, visit)
 }
 
 // DumpSpan is Dump with a choice of keys and of freshness. It fails as Unavailable if the partition closes first.
@@ -28,7 +28,7 @@ func (r *Router) DumpSpan(ctx context.Context, request partition.DumpRequest, vi
 		return r.onReplica(p, request.Consistent, func(service catalog.ServiceID, fresh partition.Freshness) (err error) {
 			attempt := request
 			attempt.After, source = max(after, fresh.After), service
-			page, err = call(ctx, r, source, dumpMethod, attempt)
+			page, err = r.call(ctx, source, dumpMethod, attempt)
 			return err
 		})
 	})
@@ -37,7 +37,7 @@ func (r *Router) DumpSpan(ctx context.Context, request partition.DumpRequest, vi
 			break
 		}
 		request.Resume = page.Resume
-		page, err = call(ctx, r, source, dumpMethod, request)
+		page, err = r.call(ctx, source, dumpMethod, request)
 	}
 	return page.At, err
 }

@@ -40,7 +40,7 @@ func (r *Router) GetAll(ctx context.Context, gets []op.Get) ([]item.Item, error)
 func (r *Router) getFrom(ctx context.Context, p *catalog.Partition, gets []op.Get) (items []item.Item, err error) {
 	consistent := slices.ContainsFunc(gets, func(get op.Get) bool { return get.Consistent })
 	err = r.onReplica(p, consistent, func(service catalog.ServiceID, fresh partition.Freshness) (err error) {
-		items, err = call(ctx, r, service, getMethod, partition.GetRequest{Freshness: fresh, Gets: gets})
+		items, err = r.call(ctx, service, getMethod, partition.GetRequest{Freshness: fresh, Gets: gets})
 		return err
 	})
 	return items, err

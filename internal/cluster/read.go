@@ -84,7 +84,7 @@ func (r *Router) readPartition(ctx context.Context, state *catalog.State, read o
 	}
 	var page op.Page
 	err := r.onReplica(p, read.Consistent, func(service catalog.ServiceID, fresh partition.Freshness) (err error) {
-		page, err = call(ctx, r, service, readMethod, partition.ReadRequest{Freshness: fresh, Read: read})
+		page, err = r.call(ctx, service, readMethod, partition.ReadRequest{Freshness: fresh, Read: read})
 		return err
 	})
 	return page, p.Span, err
@@ -101,7 +101,7 @@ func (r *Router) readIndexRange(ctx context.Context, state *catalog.State, read 
 			continue
 		}
 		if err = firstAnswer(r.nearestFirst(candidate.Holders), func(service catalog.ServiceID) (err error) {
-			page, err = call(ctx, r, service, indexMethod, gsi.ReadRequest{Range: candidate.ID, Read: read, After: after})
+			page, err = r.call(ctx, service, indexMethod, gsi.ReadRequest{Range: candidate.ID, Read: read, After: after})
 			return err
 		}); !op.Is(err, op.Moved) {
 			return page, candidate.Span, err
@@ -151,7 +151,7 @@ func (r *Router) gather(ctx context.Context, table *schema.Table, index *schema.
 		pages = make([]op.Page, len(services))
 		return cmp.Or(together(len(pages), func(i int) (err error) {
 			share := shares[services[i]]
-			pages[i], err = call(ctx, r, services[i], readMethod, partition.ReadRequest{Freshness: share[0], Also: share[1:], Read: raw})
+			pages[i], err = r.call(ctx, services[i], readMethod, partition.ReadRequest{Freshness: share[0], Also: share[1:], Read: raw})
 			return repeatable(err)
 		})...)
 	}); err != nil {

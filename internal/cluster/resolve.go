@@ -13,7 +13,7 @@ import (
 func (r *Router) Recover(ctx context.Context, attempt partition.Attempt, held []partition.Target) error {
 	var decision partition.Decision
 	if err := r.atKey(ctx, attempt.Home, func(home *catalog.Partition) (err error) {
-		decision, err = call(ctx, r, home.Owner, settleMethod, partition.Inquiry{Partition: home.ID, Attempt: attempt})
+		decision, err = r.call(ctx, home.Owner, settleMethod, partition.Inquiry{Partition: home.ID, Attempt: attempt})
 		return repeatable(err)
 	}); err != nil {
 		return err
@@ -34,7 +34,7 @@ func (r *Router) finish(ctx context.Context, attempt partition.Attempt, decision
 	}
 	if home := r.catalog.Get().Locate(attempt.Home); home != nil {
 		// If this fails, the home finds the decision old and recovers the attempt itself.
-		_, _ = call(ctx, r, home.Owner, forgetMethod, partition.Inquiry{Partition: home.ID, Attempt: attempt})
+		_, _ = r.call(ctx, home.Owner, forgetMethod, partition.Inquiry{Partition: home.ID, Attempt: attempt})
 	}
 	return nil
 }
@@ -46,7 +46,7 @@ func (r *Router) resolve(ctx context.Context, attempt partition.Attempt, held []
 	key := func(i int) schema.Key { return held[i].Key }
 	return r.scatter(ctx, len(held), key, func(p *catalog.Partition, share []int) error {
 		resolution := partition.Resolution{Partition: p.ID, Attempt: attempt, Targets: pick(held, share), Decided: decided}
-		head, err := call(ctx, r, p.Owner, resolveMethod, resolution)
+		head, err := r.call(ctx, p.Owner, resolveMethod, resolution)
 		r.acknowledge(p.ID, head.Seq)
 		return repeatable(err)
 	})

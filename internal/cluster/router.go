@@ -88,7 +88,7 @@ func repeatable(err error) error {
 }
 
 // call runs a method on a service.
-func call[Request, Reply any](ctx context.Context, r *Router, service catalog.ServiceID, method peer.Method[Request, Reply], request Request) (reply Reply, err error) {
+func (r *Router) call[Request, Reply any](ctx context.Context, service catalog.ServiceID, method peer.Method[Request, Reply], request Request) (reply Reply, err error) {
 	target, ok := r.members.Target(service)
 	if !ok {
 		return reply, errNoService

@@ -22,7 +22,7 @@ type Answer[Reply any] struct {
 }
 
 // AskAll calls a method, all at once, on every service that is alive or has work assigned.
-func AskAll[Request, Reply any](ctx context.Context, r *Router, method peer.Method[Request, Reply], request Request) []Answer[Reply] {
+func (r *Router) AskAll[Request, Reply any](ctx context.Context, method peer.Method[Request, Reply], request Request) []Answer[Reply] {
 	known := assigned(r.catalog.Get())
 	for _, m := range r.members.Alive() {
 		known[m.ID] = m.Role
@@ -32,7 +32,7 @@ func AskAll[Request, Reply any](ctx context.Context, r *Router, method peer.Meth
 	together(len(services), func(i int) error {
 		answer := &answers[i]
 		if answer.Service = services[i]; r.members.IsAlive(answer.Service) {
-			answer.Reply, answer.Err = call(ctx, r, answer.Service, method, request)
+			answer.Reply, answer.Err = r.call(ctx, answer.Service, method, request)
 		} else {
 			answer.Err = op.Errorf(op.Unavailable, "It is down")
 		}
@@ -63,7 +63,7 @@ func (r *Router) survey(ctx context.Context) placement.View {
 	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
 	defer cancel()
 	view := placement.View{Members: r.members.Alive(), Reports: map[catalog.ServiceID]placement.Report{}, Now: time.Now()}
-	for _, answer := range AskAll(ctx, r, reportMethod, struct{}{}) {
+	for _, answer := range r.AskAll(ctx, reportMethod, struct{}{}) {
 		if answer.Err == nil && view.Alive(answer.Service) {
 			view.Reports[answer.Service] = answer.Reply
 		}

@@ -129,7 +129,7 @@ func (r *Router) redefine(ctx context.Context, name string, edit func(*catalog.S
 	defer cancel()
 	alive := r.members.Alive()
 	together(len(alive), func(i int) error {
-		_, err := call(spreading, r, alive[i].ID, catalogMethod, state.Version)
+		_, err := r.call(spreading, alive[i].ID, catalogMethod, state.Version)
 		return err
 	})
 	if _, err := r.Sync(ctx, 0); err != nil {

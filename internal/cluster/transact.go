@@ -8,8 +8,7 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/millrace-db/millrace/internal/catalog"
 	"github.com/millrace-db/millrace/internal/item"
@@ -40,7 +39,7 @@ func (r *Router) Transact(ctx context.Context, tx op.Transaction) (op.Committed,
 		c := &coordinator{
 			Router:   r,
 			tx:       tx,
-			attempt:  partition.Attempt{ID: uuid.New(), Home: home},
+			attempt:  partition.Attempt{ID: uuid.NewV4(), Home: home},
 			outcomes: make([]op.Outcome, len(tx.Writes)),
 			asked:    make([]bool, len(tx.Writes)),
 		}
@@ -121,7 +120,7 @@ func (c *coordinator) propose(ctx context.Context) (verdict partition.Verdict, p
 		proposal := c.proposal
 		proposal.Part = partition.Part{Partition: home.ID, Attempt: c.attempt, Writes: pick(c.tx.Writes, own)}
 		proposal.Doomed, proposal.HasToken, proposal.Digest = c.reasons != nil, c.tx.Token != "", c.tx.Digest
-		verdict, err = call(ctx, c.Router, home.Owner, decideMethod, proposal)
+		verdict, err = c.call(ctx, home.Owner, decideMethod, proposal)
 		if proposed = !op.Is(err, op.Moved); err == nil {
 			c.acknowledge(home.ID, verdict.At.Seq)
 			c.count(own, verdict.Vote)
@@ -139,7 +138,7 @@ func (c *coordinator) prepare(ctx context.Context, writes []int) error {
 	return c.scatter(ctx, len(writes), key, func(p *catalog.Partition, share []int) error {
 		share = pick(writes, share)
 		part := partition.Part{Partition: p.ID, Attempt: c.attempt, Writes: pick(c.tx.Writes, share)}
-		vote, err := call(ctx, c.Router, p.Owner, prepareMethod, part)
+		vote, err := c.call(ctx, p.Owner, prepareMethod, part)
 		if op.Is(err, op.Moved) {
 			return err
 		}

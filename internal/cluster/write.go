@@ -57,7 +57,7 @@ func (r *Router) WriteAll(ctx context.Context, writes []op.Write) []op.Result {
 }
 
 func (r *Router) writeTo(ctx context.Context, p *catalog.Partition, writes []op.Write) ([]op.Result, error) {
-	reply, err := call(ctx, r, p.Owner, writeMethod, partition.WriteRequest{Partition: p.ID, Writes: writes})
+	reply, err := r.call(ctx, p.Owner, writeMethod, partition.WriteRequest{Partition: p.ID, Writes: writes})
 	r.acknowledge(p.ID, reply.Seq)
 	return reply.Results, err
 }
@@ -73,7 +73,7 @@ func (r *Router) Sync(ctx context.Context, clock int64) (positions catalog.Curso
 		heads := make([]log.Head, len(active))
 		errs := together(len(active), func(i int) (err error) {
 			request := partition.SyncRequest{Partition: active[i].ID, Catalog: state.Version, Clock: clock}
-			heads[i], err = call(ctx, r, active[i].Owner, syncMethod, request)
+			heads[i], err = r.call(ctx, active[i].Owner, syncMethod, request)
 			return repeatable(err)
 		})
 		positions = make(catalog.Cursors, len(active))

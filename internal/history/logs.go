@@ -42,7 +42,7 @@ func (r *Reader) end(ctx context.Context, p *catalog.Partition, table *schema.Ta
 	if p.Phase == catalog.Closed {
 		return p.End, nil
 	}
-	request := partition.DumpRequest{Freshness: partition.Freshness{Partition: p.ID, Consistent: true}, Table: table.Ref()}
+	request := partition.DumpRequest{Partition: p.ID, Consistent: true, Table: table.Ref()}
 	return r.router.DumpSpan(ctx, request, func([]byte) error { return nil })
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/millrace-db/millrace/internal/api"
-	"github.com/millrace-db/millrace/internal/cluster"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/peer"
 	"github.com/millrace-db/millrace/internal/store"
@@ -69,7 +68,7 @@ func (n *Node) tally(ctx context.Context, _ struct{}) (tallies []verify.Tally, e
 
 // gatherTallies asks every service that is alive or holds something.
 func (n *Node) gatherTallies(ctx context.Context) (tallies []verify.Tally, unchecked []string) {
-	for _, answer := range cluster.AskAll(ctx, n.router, tallyMethod, struct{}{}) {
+	for _, answer := range n.router.AskAll(ctx, tallyMethod, struct{}{}) {
 		if answer.Err != nil {
 			unchecked = append(unchecked, fmt.Sprintf("%s could not be asked. %v.", answer.Service, answer.Err))
 		} else {

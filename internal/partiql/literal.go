@@ -3,6 +3,7 @@ package partiql
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/millrace-db/millrace/internal/expr"
 	"github.com/millrace-db/millrace/internal/item"
@@ -53,15 +54,16 @@ func (p *parser) number(text string) item.Value {
 
 // location spells where the parser is within a literal, such as root.a[1].
 func (p *parser) location() string {
-	location := "root"
+	var location strings.Builder
+	location.WriteString("root")
 	for _, step := range p.within {
 		if step.Name == "" {
-			location += "[" + strconv.Itoa(step.Index) + "]"
+			location.WriteString("[" + strconv.Itoa(step.Index) + "]")
 		} else {
-			location += "." + step.Name
+			location.WriteString("." + step.Name)
 		}
 	}
-	return location
+	return location.String()
 }
 
 // constant reads an expression that must be a value.

@@ -67,7 +67,7 @@ func (w *world) append(id catalog.PartitionID, marks ...log.Mark) log.Head {
 	}
 	for _, mark := range marks {
 		var err error
-		head, err = w.logs.Open(id.LogName()).Append(w.Context(), head, log.Frame{Head: log.Head{Mark: mark, Catalog: state.Version}})
+		head, err = w.logs.Open(id.LogName()).Append(w.Context(), head, log.Frame{Mark: mark, Catalog: state.Version})
 		require.NoError(w, err)
 		w.heads[id] = append(w.heads[id], head)
 	}

@@ -47,7 +47,7 @@ func (j Job) Restore(ctx context.Context, a Archive, only []string) (count int64
 		}
 		for n, file := range m.Files[table.Name] {
 			if states[i].Job != "" && n >= states[i].Parts {
-				request := backup.LoadRequest{LoadState: backup.LoadState{Job: states[i].Job, Parts: n}}
+				request := backup.LoadRequest{Job: states[i].Job, Parts: n}
 				if file.Next == nil {
 					request.Total = new(m.items(table.Name))
 				}

@@ -20,7 +20,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/millrace-db/millrace/internal/client"
@@ -135,7 +135,7 @@ func insist(ctx context.Context, server *client.Client, limit time.Duration, att
 		}
 		return reply, err
 	}, backoff.WithBackOff(newBackOff()), backoff.WithMaxElapsedTime(patience))
-	return reply, server.Explain(err)
+	return reply, server.Explain(backoff.LastError(err))
 }
 
 // refused reports whether the server has answered, and would answer the same again.

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 )
 
 // Sleep waits for d, and reports false if the context ended first.
@@ -27,5 +27,5 @@ func Retry(ctx context.Context, logger *slog.Logger, action string, try func() e
 	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, try() },
 		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0),
 		backoff.WithNotify(func(err error, _ time.Duration) { logger.Warn("cannot "+action, "error", err) }))
-	return err
+	return backoff.LastError(err)
 }

@@ -104,7 +104,7 @@ func (b *Bank) Staff(crew *harness.Crew, tellers int, pause time.Duration) {
 // transfer repeats one transfer until it has an answer.
 func (b *Bank) transfer(ctx context.Context, random *rand.Rand) error {
 	pair := random.Perm(accounts)
-	tr := &transfer{entry: entry{Token: fmt.Sprintf("%x", random.Uint64()), Payer: pair[0], Payee: pair[1], Amount: 1 + random.IntN(opening), Applied: 1}}
+	tr := &transfer{Token: fmt.Sprintf("%x", random.Uint64()), Payer: pair[0], Payee: pair[1], Amount: 1 + random.IntN(opening), Applied: 1}
 	if random.IntN(8) == 0 {
 		tr.Amount = overdraft
 	}

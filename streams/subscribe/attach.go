@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/millrace-db/millrace/streams/wire"
@@ -28,7 +28,7 @@ func (r *run) attach(ctx context.Context) error {
 		return enabled, nil
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(20*time.Millisecond)), backoff.WithMaxElapsedTime(streamWait))
 	if err != nil || r.consumer != nil {
-		return err
+		return backoff.LastError(err)
 	}
 	config := jetstream.ConsumerConfig{
 		Durable: r.Name, DeliverPolicy: jetstream.DeliverNewPolicy,

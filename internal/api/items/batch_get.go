@@ -88,7 +88,7 @@ func (r *request) acceptBatchGet(body []byte) (parts []tableGets, err error) {
 				d.skip()
 				continue
 			}
-			part := tableGets{request: request{table: d.own(table)}}
+			part := tableGets{table: d.own(table)}
 			part.read(&d, keysMember|projecting|attributesToGet|consistentRead)
 			parts = append(slices.DeleteFunc(parts, func(p tableGets) bool { return p.table == part.table }), part)
 		}

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/millrace-db/millrace/internal/api/validate"
 	"github.com/millrace-db/millrace/internal/item"
@@ -39,7 +38,7 @@ func (d *Definition) Table() (*schema.Table, error) {
 	table := &schema.Table{
 		Name:     name,
 		Created:  time.Now(),
-		Settings: schema.TableSettings{UUID: uuid.NewString(), Attributes: d.AttributeDefinitions.names()},
+		Settings: schema.TableSettings{UUID: uuid.NewV4().String(), Attributes: d.AttributeDefinitions.names()},
 	}
 	if table.Key, err = d.KeySchema.resolve(d.AttributeDefinitions, 1); err != nil {
 		return nil, err

@@ -126,7 +126,7 @@ func (r *updateRequest) change(table *schema.Table) error {
 		return err
 	}
 	// Tools repeat the table's throughput beside the change that they mean, and DynamoDB lets them.
-	alone := Options{Throughput: Throughput{ProvisionedThroughput: r.ProvisionedThroughput}, BillingMode: r.BillingMode}
+	alone := Options{ProvisionedThroughput: r.ProvisionedThroughput, BillingMode: r.BillingMode}
 	if r.Options == alone && len(r.GlobalSecondaryIndexUpdates) == 0 {
 		if err := r.checkChanges(table.Settings.Capacity, "table"); err != nil {
 			return err
