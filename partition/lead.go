@@ -100,20 +100,13 @@ func (r *replica) takeOver(ctx context.Context, tail *log.Tail) (leased time.Tim
 // appendPatience outlasts an election among the log's nodes.
 const appendPatience = 15 * time.Second
 
-// send makes a frame durable. Once begun it is not abandoned for the context's sake: its outcome
-// would be unknown.
-func (r *replica) send(ctx context.Context, previous log.Head, frame log.Frame) (_ log.Frame, err error) {
+// append makes a frame durable and applies it. Once begun it is not abandoned for the context's sake:
+// its outcome would be unknown.
+func (r *replica) append(ctx context.Context, frame log.Frame) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendPatience)
 	defer cancel()
 	frame.Catalog = r.host.Catalog.Get().Version
-	frame.Head, err = r.log.Append(ctx, previous, frame)
-	return frame, err
-}
-
-// append sends a frame and applies it.
-func (r *replica) append(ctx context.Context, frame log.Frame) error {
-	frame, err := r.send(ctx, r.head.Get(), frame)
-	if err != nil {
+	if frame.Head, err = r.log.Append(ctx, r.head.Get(), frame); err != nil {
 		return err
 	}
 	return r.applier(ctx)(frame)

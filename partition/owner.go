@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -16,9 +15,9 @@ import (
 
 // owner is one tenure of a partition: the group commit and the lease.
 //
-// Up to three groups are under way: writers add changes to the open one, the one before is being
-// synced to the log, and the one before that is being applied. No timer delays a frame, and no key
-// stays locked during a sync, so even writes to one hot key share commits.
+// Writers add changes to the open group while the previous one is being synced, and one goroutine
+// turns groups into frames. No timer delays a frame, and no key stays locked during a sync, so even
+// writes to one hot key share commits.
 type owner struct {
 	*replica
 	epoch  uint64
@@ -26,8 +25,8 @@ type owner struct {
 	keys   keyLocks
 
 	began      time.Time
-	leaseUntil atomic.Int64  // nanoseconds after began; zero once the tenure has ended
-	wake       chan struct{} // takes one signal for each group, when that is first wanted
+	leaseUntil atomic.Int64 // nanoseconds after began; zero once the tenure has ended
+	wake       chan struct{}
 	ended      chan struct{}
 
 	mu      sync.Mutex
@@ -49,6 +48,45 @@ type pendingRow struct {
 	group *group
 }
 
+// group is the changes that share a frame, and those who wait for it.
+type group struct {
+	changeBuffer
+	notBefore int64    // the least commit time
+	wanted    bool     // it is to be appended even if empty
+	applied   []func() // run under owner.mu once the frame is applied
+
+	done chan struct{}
+	head log.Head
+	err  error
+}
+
+func newGroup() *group { return &group{done: make(chan struct{})} }
+
+// changeBuffer is a group's changes. A group takes one only once it has a change, so idle
+// partitions hold none.
+type changeBuffer struct {
+	body []byte
+	rows []rowID
+}
+
+var changeBuffers = sync.Pool{New: func() any { return new(changeBuffer) }}
+
+func (g *group) add(change log.Change) rowID {
+	if g.body == nil {
+		g.changeBuffer = *changeBuffers.Get().(*changeBuffer)
+	}
+	row := rowID{change.Space, string(change.Key)}
+	g.body, g.rows = change.Append(g.body), append(g.rows, row)
+	return row
+}
+
+func (g *group) recycle() {
+	if g.body != nil {
+		clear(g.rows)
+		changeBuffers.Put(&changeBuffer{g.body[:0], g.rows[:0]})
+	}
+}
+
 var tenures atomic.Uint64
 
 func newOwner(r *replica, leased time.Time) (*owner, error) {
@@ -66,101 +104,64 @@ func newOwner(r *replica, leased time.Time) (*owner, error) {
 	return o, o.loadTransactions()
 }
 
-// commitUntil commits groups until the context ends or one fails. Then it stops all answers.
-func (o *owner) commitUntil(ctx context.Context) (failure error) {
+// commitUntil appends groups until the context ends or an append fails. Then it stops all answers.
+func (o *owner) commitUntil(ctx context.Context) error {
 	defer o.end()
-	sending, stop := context.WithCancel(ctx)
-	defer stop()
-	sent := make(chan sentGroup)
-	go o.sendGroups(sending, sent)
-
-	apply := o.applier(context.WithoutCancel(ctx))
-	for s := range sent {
-		err := cmp.Or(s.failure, failure) // no frame may be applied after one that was not
-		if err == nil {
-			err = apply(s.frame)
+	for ctx.Err() == nil {
+		select {
+		case <-o.wake:
+		case <-ctx.Done():
+			return nil
 		}
-		if err == nil {
-			o.settle(s)
+		o.mu.Lock()
+		g := o.open
+		if !g.wanted {
+			o.mu.Unlock()
 			continue
 		}
-		stop()
+		o.open = newGroup()
+		o.mu.Unlock()
+
+		if err := o.commit(ctx, g); err != nil {
+			return err
+		}
+		g.recycle()
+	}
+	return nil
+}
+
+func (o *owner) commit(ctx context.Context, g *group) error {
+	defer close(g.done)
+	sent := time.Since(o.began)
+	err := o.append(ctx, log.Frame{Epoch: o.epoch, Time: g.notBefore, Body: g.body})
+	switch {
+	case errors.Is(err, log.ErrFenced):
+		g.err = errMoved
+	case errors.Is(err, log.ErrRefused):
+		g.err = op.Errorf(op.Unavailable, "Nothing was written, because the log has no room: %v", err)
+	case err != nil:
+		g.err = op.Errorf(op.Internal, "The write may or may not have happened: %v", err)
+	}
+	if err != nil {
 		o.leaseUntil.Store(0)
-		s.fail(explainToWriters(err))
-		failure = cmp.Or(failure, err)
+		return err
 	}
-	return failure
-}
+	g.head = o.head.Get()
+	o.leaseUntil.Store(int64(sent + lease))
 
-// sentGroup is a group on its way from the log to the store.
-type sentGroup struct {
-	*group
-	at      time.Duration // after began
-	frame   log.Frame
-	failure error // of the append
-}
-
-// sendGroups appends each group as a frame, until the context ends or an append fails.
-func (o *owner) sendGroups(ctx context.Context, sent chan<- sentGroup) {
-	defer close(sent)
-	for last := o.head.Get(); ; {
-		g := o.nextGroup(ctx)
-		if g == nil {
-			return
-		}
-		at := time.Since(o.began)
-		frame, err := o.send(ctx, last, log.Frame{Epoch: o.epoch, Time: g.notBefore, Body: g.body})
-		if sent <- (sentGroup{g, at, frame, err}); err != nil {
-			return
-		}
-		last = frame.Head
-	}
-}
-
-// nextGroup closes the open group once it is wanted. It returns nil if the context ends first.
-func (o *owner) nextGroup(ctx context.Context) *group {
-	if ctx.Err() != nil {
-		return nil
-	}
-	select {
-	case <-o.wake:
-	case <-ctx.Done():
-		return nil
-	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	g := o.open
-	o.open = newGroup()
-	return g
-}
-
-// settle answers a group whose frame has been applied.
-func (o *owner) settle(s sentGroup) {
-	o.leaseUntil.Store(int64(s.at + lease))
-	o.mu.Lock()
 	o.settled++
-	for _, row := range s.rows {
-		if latest := o.pending[row]; latest.group == s.group {
+	for _, row := range g.rows {
+		if latest := o.pending[row]; latest.group == g {
 			delete(o.pending, row)
 			o.host.recent.replace(o.tenure, row, latest.item)
 		}
 	}
-	for _, then := range s.applied {
+	for _, then := range g.applied {
 		then()
 	}
-	o.mu.Unlock()
-	s.succeed(s.frame.Head)
-}
-
-func explainToWriters(err error) error {
-	switch {
-	case errors.Is(err, log.ErrFenced):
-		return errMoved
-	case errors.Is(err, log.ErrRefused):
-		return op.Errorf(op.Unavailable, "Nothing was written, because the log has no room: %v", err)
-	default:
-		return op.Errorf(op.Internal, "The write may or may not have happened: %v", err)
-	}
+	return nil
 }
 
 // end turns away the open group, which was never sent, and all later requests.
@@ -168,7 +169,8 @@ func (o *owner) end() {
 	o.leaseUntil.Store(0)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.open.fail(errMoved)
+	o.open.err = errMoved
+	close(o.open.done)
 	o.open = nil
 	close(o.ended)
 }
@@ -191,9 +193,19 @@ func (o *owner) enqueue(add func(*group)) (*group, error) {
 	g.wanted = true
 	o.mu.Unlock()
 	if first {
-		o.wake <- struct{}{}
+		select {
+		case o.wake <- struct{}{}:
+		default:
+		}
 	}
 	return g, nil
+}
+
+// wait returns once the group's frame is durable and applied. Every group ends within appendPatience
+// of the one before, so no context is needed.
+func (g *group) wait() (log.Head, error) {
+	<-g.done
+	return g.head, g.err
 }
 
 // confirm proves that what was just read was current: no successor can have acknowledged a write.

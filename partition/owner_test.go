@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/assert"
@@ -67,31 +66,6 @@ func TestWritesToOneKeySeeEachOtherBeforeTheyAreApplied(t *testing.T) {
 	for i := 1; i < len(changes); i++ {
 		require.Equal(t, changes[i-1].New, changes[i].Old)
 	}
-}
-
-func TestAFrameIsSyncedWhileTheOneBeforeIsApplied(t *testing.T) {
-	r := newRig(t, 1, true)
-	r.put("k", "0")
-	resume := sync.OnceFunc(r.host.StallStore())
-	defer resume()
-	var writing sync.WaitGroup
-	var answered atomic.Int32
-	for n := 1; n <= 2; n++ {
-		writing.Go(func() {
-			_, err := r.Write(t.Context(), r.putOf("k", fmt.Sprint(n)))
-			assert.NoError(t, err)
-			answered.Add(1)
-		})
-		require.Eventually(t, func() bool { return len(r.logged()) == 1+n }, time.Minute, time.Millisecond)
-	}
-	require.Zero(t, answered.Load())
-	require.Equal(t, map[string]string{"k": "0"}, r.contents())
-
-	resume()
-	writing.Wait()
-	require.Equal(t, map[string]string{"k": "2"}, r.contents())
-	changes := r.logged()
-	require.Equal(t, changes[1].New, changes[2].Old)
 }
 
 func TestDeposedOwnerNeitherCommitsNorAnswers(t *testing.T) {
