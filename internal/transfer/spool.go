@@ -4,10 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"container/heap"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -20,9 +18,9 @@ import (
 
 const (
 	runBytes = 16 << 20
-	// mergeWidth bounds the runs that are read at once. Any more make a further pass over the keys.
-	mergeWidth = 128
-	runBuffer  = 32 << 10
+	// mergeWidth bounds the runs that are read at once. Any more make a further pass over the keys,
+	// whose items fall between stored ones and so take twice as long to write.
+	mergeWidth = 4096
 )
 
 // spool keeps items from their check until they are written, and gives them back in key order.
@@ -49,10 +47,10 @@ type entry struct {
 
 type record []byte
 
-func (r record) keyEnd() int     { return recordHeader + int(binary.LittleEndian.Uint32(r)) }
-func (r record) size() int       { return r.keyEnd() + int(binary.LittleEndian.Uint32(r[4:])) }
-func (r record) key() []byte     { return r[recordHeader:r.keyEnd()] }
-func (r record) item() item.Item { return item.Item(r[r.keyEnd():r.size()]) }
+func (r record) keyEnd() int   { return recordHeader + int(binary.LittleEndian.Uint32(r)) }
+func (r record) itemSize() int { return int(binary.LittleEndian.Uint32(r[4:])) }
+func (r record) size() int     { return r.keyEnd() + r.itemSize() }
+func (r record) key() []byte   { return r[recordHeader:r.keyEnd()] }
 
 func (s *spool) add(key []byte, it item.Item) error {
 	if len(s.open) > 0 && len(s.open)+recordHeader+len(key)+len(it) > s.runBytes {
@@ -116,71 +114,4 @@ func (s *spool) passes() (passes []itemfile.Source) {
 		passes = append(passes, func(_ context.Context, put func(item.Item) error) error { return merge(runs, put) })
 	}
 	return passes
-}
-
-// cursor is a place in a run.
-type cursor struct {
-	order   int // of the run
-	run     *bufio.Reader
-	current record // nil at the end
-}
-
-func (c *cursor) advance() error {
-	header, err := c.run.Peek(recordHeader)
-	if c.current = nil; len(header) == 0 && errors.Is(err, io.EOF) {
-		return nil
-	}
-	if err == nil {
-		c.current = make(record, record(header).size())
-		_, err = io.ReadFull(c.run, c.current)
-	}
-	if err != nil {
-		return fmt.Errorf("read the checked items back from %s: %w", os.TempDir(), err)
-	}
-	return nil
-}
-
-// cursors is a heap with the lowest key, and then the latest run, on top.
-type cursors []*cursor
-
-func (h cursors) Len() int      { return len(h) }
-func (h cursors) Swap(a, b int) { h[a], h[b] = h[b], h[a] }
-func (h cursors) Less(a, b int) bool {
-	return cmp.Or(bytes.Compare(h[a].current.key(), h[b].current.key()), h[b].order-h[a].order) < 0
-}
-func (h *cursors) Push(c any) { *h = append(*h, c.(*cursor)) }
-func (h *cursors) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}
-
-// merge puts the latest item of each key.
-func merge(runs []io.Reader, put func(item.Item) error) error {
-	var open cursors
-	for order, run := range runs {
-		c := &cursor{order: order, run: bufio.NewReaderSize(run, runBuffer)}
-		if err := c.advance(); err != nil {
-			return err
-		} else if c.current != nil {
-			heap.Push(&open, c)
-		}
-	}
-	for last := []byte(nil); len(open) > 0; {
-		c := open[0]
-		if key := c.current.key(); !bytes.Equal(key, last) {
-			last = key
-			if err := put(c.current.item()); err != nil {
-				return err
-			}
-		}
-		if err := c.advance(); err != nil {
-			return err
-		} else if c.current == nil {
-			heap.Pop(&open)
-		} else {
-			heap.Fix(&open, 0)
-		}
-	}
-	return nil
 }
