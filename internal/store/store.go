@@ -61,9 +61,9 @@ func Open(config Config) (*DB, error) {
 		Logger:                      pebbleLogger{config.Logger},
 		MemTableSize:                uint64(config.MemTable),
 		MemTableStopWritesThreshold: 3,
-		L0CompactionThreshold:       4,
+		L0CompactionThreshold:       8, // which Pebble reaches at four overlapping flushes
 		L0StopWritesThreshold:       40,
-		LBaseMaxBytes:               8 * config.MemTable, // which every few flushes rewrite
+		LBaseMaxBytes:               4 * config.MemTable, // which those rewrite
 		FlushDelayDeleteRange:       10 * time.Second,    // until then a range deletion slows every read
 		FlushSplitBytes:             16 << 20,
 	}
@@ -75,7 +75,8 @@ func Open(config Config) (*DB, error) {
 		}
 		return pebble.SpanPolicy{}, end, nil
 	}
-	options.TargetFileSizes[0] = 16 << 20
+	// Small files keep compactions short. They grow only where there would be too many to keep open.
+	options.TargetFileSizes = [...]int64{16 << 20, 16 << 20, 16 << 20, 32 << 20, 128 << 20, 256 << 20, 512 << 20}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	if err := checkFormat(config.Dir, options.Clone()); err != nil {
