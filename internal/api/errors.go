@@ -21,6 +21,10 @@ const (
 	availabilityErrors = "com.amazon.coral.availability#"
 )
 
+// MaxReplyBytes ends a reply of several items. JSON can be fifty times an item's size, as with a list
+// of numbers like 1e125.
+const MaxReplyBytes = 32_000_000
+
 // form is how an exception is written. The zero value suits most.
 type form struct {
 	namespace string
@@ -134,12 +138,7 @@ func (f *failure) write(w *jx.Writer, form form) {
 			if i > 0 {
 				w.Comma()
 			}
-			w.RawStr(`{"Code":`)
-			w.Str(reasonCode(reason))
-			if reason.Failed {
-				writeDetails(w, `,"Message":`, cmp.Or(reason.Message, meanings[reason.Code].message), reason.Item)
-			}
-			w.ObjEnd()
+			writeReason(w, reason)
 		}
 		w.ArrEnd()
 	}
@@ -148,6 +147,19 @@ func (f *failure) write(w *jx.Writer, form form) {
 		field = `,"Message":`
 	}
 	writeDetails(w, field, f.Message, f.item)
+	w.ObjEnd()
+}
+
+func writeReason(w *jx.Writer, reason op.Reason) {
+	w.RawStr(`{"Code":`)
+	w.Str(reasonCode(reason))
+	if reason.Failed {
+		message, it := cmp.Or(reason.Message, meanings[reason.Code].message), reason.Item
+		if it.Exists() && len(w.Buf) > MaxReplyBytes {
+			message, it = message+". Its item is left out, because those before it take more than 32 MB of JSON", nil
+		}
+		writeDetails(w, `,"Message":`, message, it)
+	}
 	w.ObjEnd()
 }
 

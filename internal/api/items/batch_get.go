@@ -55,7 +55,7 @@ func (s *service) batchGetItem(ctx context.Context, call *api.Call) error {
 		w.ArrStart()
 		for found = found[len(items):]; served < len(items); served++ {
 			projected := p.project(items[served])
-			if room -= projected.Size(); room < 0 || len(w.Buf) > maxReplyBytes {
+			if room -= projected.Size(); room < 0 || len(w.Buf) > api.MaxReplyBytes {
 				break
 			}
 			meter.get(p.target, items[served], p.consistent)

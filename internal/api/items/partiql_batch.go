@@ -145,7 +145,7 @@ func (m *batchMember) writeResponse(w *jx.Writer) {
 		field(w, "TableName")
 		w.Str(m.target.calledAs)
 	}
-	if len(w.Buf) > maxReplyBytes {
+	if len(w.Buf) > api.MaxReplyBytes {
 		m.dropItems()
 	}
 	itemField(w, "Item", m.result)

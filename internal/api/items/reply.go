@@ -6,10 +6,6 @@ import (
 	"github.com/millrace-db/millrace/internal/item"
 )
 
-// maxReplyBytes ends a reply of several items. JSON can be fifty times an item's size, as with a list
-// of numbers like 1e125.
-const maxReplyBytes = 32_000_000
-
 const errReplyTooLarge = item.Invalid("The items take more than 32 MB of JSON: ask for fewer at a time")
 
 // field begins a member of the object that is open in w.

@@ -57,7 +57,7 @@ func writeResponses(call *api.Call, items []item.Item, meter *meter) error {
 	w := &call.Reply
 	w.RawStr(`{"Responses":[`)
 	for _, it := range items {
-		if len(w.Buf) > maxReplyBytes {
+		if len(w.Buf) > api.MaxReplyBytes {
 			return errReplyTooLarge
 		}
 		element(w)
