@@ -52,6 +52,7 @@ var layers = []string{
 	"internal/schema",
 	"internal/expr",
 	"internal/item",
+	"internal/awsenv",
 	"internal/watch",
 }
 

@@ -50,7 +50,7 @@ func (c Change) Append(body []byte) []byte {
 	body = append(binary.AppendUvarint(body, uint64(c.Space)), flags)
 	body = binary.AppendUvarint(body, uint64(c.Decided))
 	for _, field := range [...][]byte{c.Key, old, c.New} {
-		body = append(binary.AppendUvarint(body, uint64(len(field))), field...)
+		body = item.AppendField(body, field)
 	}
 	return body
 }

@@ -12,13 +12,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
-	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
-	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
 	"gocloud.dev/blob/s3blob"
+
+	"github.com/millrace-db/millrace/internal/awsenv"
 )
 
 // OpenStore opens a directory, which it makes if create is set, or s3://BUCKET/PREFIX?endpoint=URL.
@@ -44,11 +43,7 @@ func OpenStore(ctx context.Context, location string, create bool) (*blob.Bucket,
 
 // openS3 goes only where it is told: to no default endpoint, and to no metadata service.
 func openS3(ctx context.Context, address *url.URL) (*blob.Bucket, error) {
-	options := []func(*config.LoadOptions) error{
-		config.WithDefaultRegion("us-east-1"),
-		config.WithEC2IMDSClientEnableState(imds.ClientDisabled),
-		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" asks the metadata service
-	}
+	var options []awsenv.Option
 	query := address.Query()
 	for name := range query {
 		switch name {
@@ -65,12 +60,11 @@ func openS3(ctx context.Context, address *url.URL) (*blob.Bucket, error) {
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, errors.New("an s3:// URL must name its server, as in s3://BUCKET/PREFIX?endpoint=https://s3.eu-west-1.amazonaws.com&region=eu-west-1")
 	}
-	settings, err := config.LoadDefaultConfig(ctx, options...)
+	settings, err := awsenv.Load(ctx, options...)
 	if err != nil {
-		return nil, fmt.Errorf("read the AWS configuration: %w", err)
+		return nil, err
 	}
-	if aws.IsCredentialsProvider(settings.Credentials, (*ec2rolecreds.Provider)(nil)) ||
-		aws.IsCredentialsProvider(settings.Credentials, (*endpointcreds.Provider)(nil)) {
+	if settings.Credentials == nil {
 		return nil, errors.New("there are no credentials for the S3 server: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or add profile=NAME to its URL")
 	}
 	bucket, err := s3blob.OpenBucket(ctx, s3.NewFromConfig(settings, func(o *s3.Options) {

@@ -19,11 +19,10 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
-	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
-	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams"
+
+	"github.com/millrace-db/millrace/internal/awsenv"
 )
 
 // idleConnections is above any command's parallelism, so that connections are reused.
@@ -39,25 +38,20 @@ type Client struct {
 
 // New prepares a client and sends nothing. Credentials, region and AWS_CA_BUNDLE come from the
 // usual AWS variables and profile; without any, requests are signed with a placeholder key.
-func New(ctx context.Context, endpoint string, options ...func(*config.LoadOptions) error) (*Client, error) {
+func New(ctx context.Context, endpoint string, options ...awsenv.Option) (*Client, error) {
 	address, err := url.Parse(strings.TrimRight(endpoint, "/"))
 	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return nil, fmt.Errorf("the endpoint %q is not a URL such as http://127.0.0.1:8000", endpoint)
 	}
-	cfg, err := config.LoadDefaultConfig(ctx, append([]func(*config.LoadOptions) error{
-		config.WithDefaultRegion("us-east-1"),
-		config.WithEC2IMDSClientEnableState(imds.ClientDisabled),
-		config.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" asks the metadata service
+	cfg, err := awsenv.Load(ctx, append([]awsenv.Option{
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
 		})),
 	}, options...)...)
 	if err != nil {
-		return nil, fmt.Errorf("read the AWS configuration: %w", err)
+		return nil, err
 	}
-	// The SDK's search for credentials ends at a metadata service when it finds no others.
-	if aws.IsCredentialsProvider(cfg.Credentials, (*ec2rolecreds.Provider)(nil)) ||
-		aws.IsCredentialsProvider(cfg.Credentials, (*endpointcreds.Provider)(nil)) {
+	if cfg.Credentials == nil {
 		cfg.Credentials = credentials.NewStaticCredentialsProvider("millrace", "millrace", "")
 	}
 	base, sdk := aws.String(address.String()), cfg.Copy()

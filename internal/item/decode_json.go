@@ -97,7 +97,7 @@ func (d *decoder) attributes(depth int) error {
 		} else if len(name) > MaxNameSize {
 			d.complain(Invalid(BadParameter + "Attribute name is too large, must be less than 65536 bytes"))
 		}
-		d.out = appendField(d.out, name)
+		d.out = AppendField(d.out, name)
 		nameEnd := len(d.out)
 		if err := d.element(depth + 1); err != nil {
 			return err

@@ -34,7 +34,7 @@ func New(attributes ...Attribute) Item {
 	for i, a := range attributes {
 		replaced := i+1 < len(attributes) && attributes[i+1].Name == a.Name
 		if !replaced && len(a.Value) > 0 {
-			it = appendField(appendField(it, a.Name), a.Value)
+			it = AppendField(AppendField(it, a.Name), a.Value)
 		}
 	}
 	return it
@@ -89,7 +89,7 @@ func (it Item) Pick(names []string) Item {
 // Append extends an item under construction, begun with New, by an attribute whose name sorts
 // after all that it has.
 func (it Item) Append(name []byte, value Value) Item {
-	return appendField(appendField(it, name), value)
+	return AppendField(AppendField(it, name), value)
 }
 
 // Size is the item's size by DynamoDB's count.

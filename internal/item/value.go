@@ -110,7 +110,7 @@ func distinct(members []Value) []Value {
 func appendSequence(dst []byte, t Type, elements []Value) Value {
 	dst = append(dst, byte(t))
 	for _, element := range elements {
-		dst = appendField(dst, element)
+		dst = AppendField(dst, element)
 	}
 	return dst
 }
@@ -147,7 +147,8 @@ func Equal(a, b Value) bool { return bytes.Equal(a, b) }
 // Compare orders two scalars of one type as DynamoDB does.
 func Compare(a, b Value) int { return bytes.Compare(a, b) }
 
-func appendField[T ~string | ~[]byte](dst []byte, field T) []byte {
+// AppendField appends a length and then the bytes, for CutField to split off again.
+func AppendField[T ~string | ~[]byte](dst []byte, field T) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
 

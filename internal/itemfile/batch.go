@@ -22,15 +22,11 @@ func NewBatch(table string, items []item.Item) []byte {
 	for _, it := range items {
 		size += binary.MaxVarintLen32 + len(it)
 	}
-	batch := appendField(append(make([]byte, 0, size), batchVersion), []byte(table))
+	batch := item.AppendField(append(make([]byte, 0, size), batchVersion), table)
 	for _, it := range items {
-		batch = appendField(batch, it)
+		batch = item.AppendField(batch, it)
 	}
 	return batch
-}
-
-func appendField(dst, field []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
 
 // ParseBatch reads a batch from anyone. Each item is a slice of it, and is byte for byte what

@@ -70,9 +70,9 @@ func (s *Statement) fingerprint(table *schema.Table) uint64 {
 // AppendIdentity appends bytes that differ between statements with different text or parameters,
 // and that end unambiguously.
 func (s *Statement) AppendIdentity(dst []byte) []byte {
-	dst = append(binary.AppendUvarint(dst, uint64(len(s.text))), s.text...)
+	dst = item.AppendField(dst, s.text)
 	for _, v := range s.parameters { // the text says how many
-		dst = append(binary.AppendUvarint(dst, uint64(len(v))), v...)
+		dst = item.AppendField(dst, v)
 	}
 	return dst
 }

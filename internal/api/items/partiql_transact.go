@@ -140,7 +140,7 @@ func (s *service) transactChanges(ctx context.Context, statements []statement, t
 func digestStatements(statements []statement) [16]byte {
 	b := make([]byte, 1, 1024) // the digest of a TransactWriteItems never begins with a zero
 	for i := range statements {
-		b = appendSized(statements[i].parsed.AppendIdentity(b), statements[i].returnValuesOnFailure)
+		b = item.AppendField(statements[i].parsed.AppendIdentity(b), statements[i].returnValuesOnFailure)
 	}
 	sum := sha256.Sum256(b)
 	return [16]byte(sum[:])

@@ -137,19 +137,15 @@ func digest(steps []step, scratch []byte) [16]byte {
 		s := &steps[i]
 		b = append(b, byte(s.kind.action))
 		for _, text := range [...]string{s.table, s.conditionText, s.updateText, s.returnValuesOnFailure} {
-			b = appendSized(b, text)
+			b = item.AppendField(b, text)
 		}
-		b = appendSized(appendSized(b, s.item), s.values)
+		b = item.AppendField(item.AppendField(b, s.item), s.values)
 		slices.SortStableFunc(s.names, func(a, b alias) int { return strings.Compare(a.key, b.key) })
 		b = binary.AppendUvarint(b, uint64(len(s.names)))
 		for _, a := range s.names {
-			b = appendSized(appendSized(b, a.key), a.name)
+			b = item.AppendField(item.AppendField(b, a.key), a.name)
 		}
 	}
 	sum := sha256.Sum256(b)
 	return [16]byte(sum[:])
-}
-
-func appendSized[T ~string | ~[]byte](dst []byte, field T) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
