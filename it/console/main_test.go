@@ -78,7 +78,7 @@ func findChromium() (path string, err error) {
 }
 
 // browser returns the one browser of all the tests. Without one they are skipped, except in CI.
-func browser(t *testing.T) context.Context {
+func browser(t testing.TB) context.Context {
 	t.Helper()
 	ctx, err := startBrowser()
 	if errors.Is(err, exec.ErrNotFound) && os.Getenv("CI") != "true" {

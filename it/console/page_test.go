@@ -23,12 +23,12 @@ var userScript string
 
 // page is one tab. Its methods wait for what they need, and look only into the topmost dialog if there is one.
 type page struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
 // open shows a view of the console. The test fails if the page throws or breaks its own security policy.
-func open(t *testing.T, endpoint, view string) *page {
+func open(t testing.TB, endpoint, view string) *page {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(browser(t))
 	p := &page{t, ctx}
@@ -52,7 +52,7 @@ func open(t *testing.T, endpoint, view string) *page {
 	return p
 }
 
-func openTable(t *testing.T, db *harness.Client, tb *harness.Table, tab string) *page {
+func openTable(t testing.TB, db *harness.Client, tb *harness.Table, tab string) *page {
 	t.Helper()
 	return open(t, db.Endpoint, "tables/"+*tb.Name+"/"+tab)
 }
