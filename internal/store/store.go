@@ -76,7 +76,7 @@ func Open(config Config) (*DB, error) {
 		return pebble.SpanPolicy{}, end, nil
 	}
 	// Small files keep compactions short. They grow only where there would be too many to keep open.
-	options.TargetFileSizes = [...]int64{16 << 20, 16 << 20, 16 << 20, 32 << 20, 128 << 20, 256 << 20, 512 << 20}
+	options.TargetFileSizes = [...]int64{16 << 20, 16 << 20, 16 << 20, 128 << 20, 256 << 20, 512 << 20, 1 << 30}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // the other levels inherit it
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	if err := checkFormat(config.Dir, options.Clone()); err != nil {
