@@ -50,7 +50,9 @@ type Config struct {
 	Retention   Retention
 	Recovery    Recovery
 	// Room, if set, returns why no more items may be written, or nil.
-	Room   func() error
+	Room func() error
+	// Pace, if set, returns how long an owner rests after a frame of so many bytes.
+	Pace   func(bytes int) time.Duration
 	Logger *slog.Logger
 }
 

@@ -10,14 +10,15 @@ import (
 	"github.com/millrace-db/millrace/internal/item"
 	"github.com/millrace-db/millrace/internal/op"
 	"github.com/millrace-db/millrace/internal/schema"
+	"github.com/millrace-db/millrace/internal/watch"
 	"github.com/millrace-db/millrace/log"
 )
 
 // owner is one tenure of a partition: the group commit and the lease.
 //
 // Writers add changes to the open group while the previous one is being synced, and one goroutine
-// turns groups into frames. No timer delays a frame, and no key stays locked during a sync, so even
-// writes to one hot key share commits.
+// turns groups into frames. No timer delays a frame unless memory is short, and no key stays locked
+// during a sync, so even writes to one hot key share commits.
 type owner struct {
 	*replica
 	epoch  uint64
@@ -125,9 +126,20 @@ func (o *owner) commitUntil(ctx context.Context) error {
 		if err := o.commit(ctx, g); err != nil {
 			return err
 		}
+		size := len(g.body)
 		g.recycle()
+		o.rest(ctx, size)
 	}
 	return nil
+}
+
+func (o *owner) rest(ctx context.Context, frameBytes int) {
+	if o.host.Pace == nil {
+		return
+	}
+	if pause := o.host.Pace(frameBytes); pause > 0 {
+		watch.Sleep(ctx, pause)
+	}
 }
 
 func (o *owner) commit(ctx context.Context, g *group) error {

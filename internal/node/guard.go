@@ -6,12 +6,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/millrace-db/millrace/internal/broker"
 	"github.com/millrace-db/millrace/internal/placement"
 	"github.com/millrace-db/millrace/internal/repair"
 	"github.com/millrace-db/millrace/internal/room"
 )
 
-// addGuards keeps the records that reveal a log which has lost its end, and keeps writes off a full disk.
+// addGuards keeps the records that reveal a log which has lost its end, and keeps writes from filling the disk or the heap.
 func (n *Node) addGuards(ctx context.Context) error {
 	config := &n.config
 	if config.Role == placement.Router {
@@ -27,6 +28,7 @@ func (n *Node) addGuards(ctx context.Context) error {
 	guard, dirs := &room.Guard{Logger: config.Logger}, []string{filepath.Join(config.Data, "tables")}
 	if n.alone() {
 		dirs = append(dirs, filepath.Join(config.Data, "log"))
+		n.host.Pace = new(broker.Pacer).Pause
 	}
 	n.host.Room = guard.Err
 	n.actors = append(n.actors, n.host.RecordReach, func(ctx context.Context) error {
