@@ -57,6 +57,9 @@ func (l *Log) Append(ctx context.Context, previous Head, draft Frame) (Head, err
 			return Head{}, err
 		}
 	}
+	if handoff := l.store.Handoff; handoff != nil {
+		handoff.offer(link{l.name, previous.Hash}, Frame{m.Head, m.Seq - uint64(m.parts), draft.Body})
+	}
 	return m.Head, nil
 }
 

@@ -39,6 +39,7 @@ const requestTimeout = 2 * time.Second
 type Store struct {
 	JetStream jetstream.JetStream
 	Replicas  int
+	Handoff   *Handoff // or nil
 }
 
 // Log is one stream of frames.

@@ -36,6 +36,7 @@ type Tail struct {
 
 	pull        *Pull
 	leaderUntil time.Time
+	joined      bool // the store's Handoff
 }
 
 // Tail returns a reader of the frames after the given position.
@@ -44,8 +45,11 @@ func (l *Log) Tail(after Head) *Tail { return &Tail{log: l, head: after, seq: af
 // Head returns the position of the last frame read.
 func (t *Tail) Head() Head { return t.head }
 
-// Next waits for the next frame.
+// Next waits for the next frame. Its body may be shared with other tails.
 func (t *Tail) Next(ctx context.Context) (Frame, error) {
+	if frame, ok := t.fromHandoff(ctx); ok {
+		return frame, nil
+	}
 	for {
 		if frame, whole, err := t.step(ctx); whole || err != nil {
 			return frame, err
@@ -86,10 +90,46 @@ func (t *Tail) CatchUp(ctx context.Context, apply func(Frame) error) error {
 
 // Close releases the tail's consumer. The tail makes another if it is read again.
 func (t *Tail) Close() {
+	t.dropConsumer()
+	if t.joined {
+		t.log.store.Handoff.leave(t.log.name)
+		t.joined = false
+	}
+}
+
+func (t *Tail) dropConsumer() {
 	if t.pull != nil {
 		t.pull.Close()
 		t.pull = nil
 	}
+}
+
+// fromHandoff takes the next frame from its author, if that is this process. It leaves a quiet log
+// to JetStream, which also knows of damage, and of a frame whose acknowledgement was lost.
+func (t *Tail) fromHandoff(ctx context.Context) (Frame, bool) {
+	handoff, here := t.log.store.Handoff, link{t.log.name, t.head.Hash}
+	if handoff == nil || ctx.Err() != nil {
+		return Frame{}, false
+	}
+	if !t.joined {
+		handoff.join(t.log.name)
+		t.joined = true
+	}
+	frame, grown := handoff.next(here)
+	if grown != nil {
+		select {
+		case <-grown:
+			frame, _ = handoff.next(here)
+		case <-time.After(quietCheck):
+		case <-ctx.Done():
+		}
+	}
+	if frame.Seq == 0 {
+		return Frame{}, false
+	}
+	t.dropConsumer()
+	t.head, t.seq, t.partial = frame.Head, frame.Seq, nil
+	return frame, true
 }
 
 // step takes in one message, and returns the frame if that completes one.
@@ -129,10 +169,10 @@ func (t *Tail) receive(ctx context.Context) (m message, err error) {
 		case ctx.Err() != nil:
 			return message{}, ctx.Err()
 		case errors.Is(err, ErrDamaged), errors.Is(err, ErrTrimmed):
-			t.Close()
+			t.dropConsumer()
 			return message{}, err
 		case err != nil:
-			t.Close()
+			t.dropConsumer()
 			watch.Sleep(ctx, retryPause)
 		}
 	}
@@ -166,7 +206,7 @@ func (t *Tail) fromConsumer(ctx context.Context) (message, error) {
 	if err == nil || !t.pull.delivered {
 		t.leaderUntil = time.Now().Add(leaderTurn)
 	}
-	t.Close()
+	t.dropConsumer()
 	return message{}, nil
 }
 

@@ -17,8 +17,8 @@ const (
 
 // Pacer keeps a JetStream in this process within the process's memory limit.
 //
-// JetStream holds a block for ten seconds if it was read while being written, as it is by every index
-// and subscriber that keeps up. No setting shortens that, so only slower appends hold less.
+// JetStream holds a block for ten seconds if it was read while being written, as a change stream's
+// is by any reader that keeps up. No setting shortens that, so only slower appends hold less.
 // The zero Pacer is ready to use, and is shared by all logs.
 type Pacer struct {
 	mu        sync.Mutex

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/millrace-db/millrace/internal/broker"
+	"github.com/millrace-db/millrace/log"
 )
 
 func (n *Node) openLog(ctx context.Context) error {
@@ -62,6 +63,7 @@ func (n *Node) embedLog() error {
 		return err
 	}
 	n.closeWith(n.logs.JetStream.Conn().Close)
+	n.logs.Handoff = new(log.Handoff)
 	if n.changes, err = server.ConnectChanges(logger); err != nil {
 		return err
 	}
