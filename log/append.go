@@ -54,12 +54,11 @@ func (l *Log) Append(ctx context.Context, previous Head, draft Frame) (Head, err
 		m.body, rest = rest[:size], rest[size:]
 		var err error
 		if m.Seq, err = l.publish(ctx, m, m.Seq); err != nil {
+			l.store.Handoff.doubt(l.name)
 			return Head{}, err
 		}
 	}
-	if handoff := l.store.Handoff; handoff != nil {
-		handoff.offer(link{l.name, previous.Hash}, Frame{m.Head, m.Seq - uint64(m.parts), draft.Body})
-	}
+	l.store.Handoff.offer(link{l.name, previous.Hash}, Frame{m.Head, m.Seq - uint64(m.parts), draft.Body})
 	return m.Head, nil
 }
 

@@ -13,7 +13,7 @@ const handoffBytes = 16 << 20
 // if it were read while being written.
 //
 // A frame is found by the hash of the one before, so a tail gets only what the log would have given it.
-// The zero Handoff is ready to use.
+// The zero Handoff is ready to use, and a nil one passes nothing.
 type Handoff struct {
 	mu       sync.Mutex
 	followed map[string]*followedLog
@@ -31,7 +31,7 @@ type link struct {
 type followedLog struct {
 	tails int
 	end   uint64        // the hash of its latest frame
-	grown chan struct{} // closed by the next; nil until one has been offered
+	grown chan struct{} // closed by the next; nil while the end is not known
 }
 
 func (h *Handoff) join(log string) {
@@ -56,6 +56,9 @@ func (h *Handoff) leave(log string) {
 
 // offer keeps a copy of a frame if its log is being followed.
 func (h *Handoff) offer(after link, frame Frame) {
+	if h == nil {
+		return
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	log := h.followed[after.log]
@@ -69,10 +72,27 @@ func (h *Handoff) offer(after link, frame Frame) {
 		h.size -= weigh(h.frames[h.oldest[0]])
 		delete(h.frames, h.oldest[0])
 	}
-	if log.grown != nil {
-		close(log.grown)
-	}
+	log.wake()
 	log.end, log.grown = frame.Hash, make(chan struct{})
+}
+
+// doubt sends a log's tails to JetStream, where an append that failed may have left a frame.
+func (h *Handoff) doubt(log string) {
+	if h == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if followed := h.followed[log]; followed != nil {
+		followed.wake()
+	}
+}
+
+func (l *followedLog) wake() {
+	if l.grown != nil {
+		close(l.grown)
+		l.grown = nil
+	}
 }
 
 func weigh(frame Frame) int {

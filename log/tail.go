@@ -88,7 +88,7 @@ func (t *Tail) CatchUp(ctx context.Context, apply func(Frame) error) error {
 	return t.Until(ctx, extent.Last, apply)
 }
 
-// Close releases the tail's consumer. The tail makes another if it is read again.
+// Close releases the tail's consumer and its place at the Handoff. It takes new ones if it is read again.
 func (t *Tail) Close() {
 	t.dropConsumer()
 	if t.joined {
@@ -105,7 +105,7 @@ func (t *Tail) dropConsumer() {
 }
 
 // fromHandoff takes the next frame from its author, if that is this process. It leaves a quiet log
-// to JetStream, which also knows of damage, and of a frame whose acknowledgement was lost.
+// to JetStream, which also knows of damage.
 func (t *Tail) fromHandoff(ctx context.Context) (Frame, bool) {
 	handoff, here := t.log.store.Handoff, link{t.log.name, t.head.Hash}
 	if handoff == nil || ctx.Err() != nil {

@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	// fillTime is the least time in which appends may fill what is left of the heap.
+	// fillTime sets the rate: that at which appends would take this long to fill what is left of the heap.
 	fillTime = 4 * time.Second
+	// mostSharers keeps a small append from waiting out the debt of large ones in other logs.
+	mostSharers = 16
 	// shortestPause lets small debts add up, since a sleep can overrun by a millisecond.
 	shortestPause = 5 * time.Millisecond
 	// longestPause is below the time for which a write waits before it is throttled.
@@ -39,9 +41,10 @@ func (p *Pacer) pause(now time.Time, bytes, live, limit float64) time.Duration {
 	left := max(limit*0.85-live, limit/50) // garbage needs some room, and small writes must go on
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	owed := max(0, p.paidUntil.Sub(now))
-	pause := time.Duration(min(float64(owed)+float64(fillTime)*bytes/left, float64(longestPause)))
-	p.paidUntil = now.Add(pause)
+	cost := time.Duration(float64(fillTime) * bytes / left)
+	owed := min(max(0, p.paidUntil.Sub(now))+cost, longestPause)
+	p.paidUntil = now.Add(owed)
+	pause := min(owed, mostSharers*cost)
 	if pause < shortestPause {
 		return 0
 	}

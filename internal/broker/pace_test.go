@@ -39,5 +39,7 @@ func TestARoomyHeapDelaysNothing(t *testing.T) {
 }
 
 func TestSmallWritesGoOnInAFullHeap(t *testing.T) {
-	require.Zero(t, new(Pacer).pause(time.Now(), 1000, 500e6, 480e6))
+	pacer, now := new(Pacer), time.Now()
+	require.Equal(t, longestPause, pacer.pause(now, 4e6, 500e6, 480e6))
+	require.Zero(t, pacer.pause(now, 500, 500e6, 480e6))
 }

@@ -134,6 +134,7 @@ func (c *Catalog) Run(ctx context.Context) error {
 	for {
 		frame, err := c.tail.Next(ctx)
 		if errors.Is(err, log.ErrTrimmed) {
+			c.tail.Close()
 			err = watch.Retry(ctx, c.Logger, "reload the catalog", func() error { return c.load(ctx) })
 		} else if err == nil {
 			err = c.apply(frame)
