@@ -213,8 +213,8 @@ func (o *owner) enqueue(add func(*group)) (*group, error) {
 	return g, nil
 }
 
-// wait returns once the group's frame is durable and applied. Every group ends within appendPatience
-// of the one before, so no context is needed.
+// wait returns once the group's frame is durable and applied. Every group ends within a rest and
+// appendPatience of the one before, so no context is needed.
 func (g *group) wait() (log.Head, error) {
 	<-g.done
 	return g.head, g.err

@@ -148,8 +148,10 @@ func (*Rebalance) Validate(command *kong.Context) error { return refuseBlanks(co
 
 // Run returns once the cluster is in balance.
 func (c *Rebalance) Run(ctx context.Context) error {
-	order := cluster.RebalanceOrder{DryRun: c.DryRun,
-		Policy: c.Policy, Partitions: c.Count, PerWriter: c.PerWriter, SplitBytes: uint64(c.SplitSize), SplitRate: c.SplitRate}
+	order := cluster.RebalanceOrder{
+		DryRun: c.DryRun, Policy: c.Policy, Partitions: c.Count, PerWriter: c.PerWriter,
+		SplitBytes: uint64(c.SplitSize), SplitRate: c.SplitRate,
+	}
 	if !c.DryRun {
 		return c.carryOut(ctx, "rebalance", order)
 	}

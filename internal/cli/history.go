@@ -111,11 +111,11 @@ func (c *History) print(version history.Version) error {
 		path, before, after := printable(strings.Join(change.Path, ".")), showValue(change.Old), showValue(change.New)
 		switch {
 		case change.Old == nil:
-			text.WriteString(fmt.Sprintf("\n  + %s: %s", path, after))
+			fmt.Fprintf(&text, "\n  + %s: %s", path, after)
 		case change.New == nil:
-			text.WriteString(fmt.Sprintf("\n  - %s: %s", path, before))
+			fmt.Fprintf(&text, "\n  - %s: %s", path, before)
 		default:
-			text.WriteString(fmt.Sprintf("\n  ~ %s: %s -> %s", path, before, after))
+			fmt.Fprintf(&text, "\n  ~ %s: %s -> %s", path, before, after)
 		}
 	}
 	_, err := fmt.Println(text.String())
